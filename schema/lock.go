@@ -1,0 +1,95 @@
+package schema
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// LockFile is the lock's name in a generated folder.
+const LockFile = "surface.lock.json"
+
+// lockVersion is the format that MarshalLock writes, and the newest that
+// ParseLock reads.
+const lockVersion = 1
+
+type lock struct {
+	Version int      `json:"version"`
+	Servers []Server `json:"servers"`
+}
+
+// MarshalLock returns the lock for an arranged surface, laid out for git diff.
+func MarshalLock(s Surface) ([]byte, error) {
+	servers := slices.Clone(s.Servers)
+	for i := range servers {
+		if servers[i].Exposure == "" {
+			servers[i].Exposure = Direct
+		}
+	}
+	data, err := json.Marshal(lock{lockVersion, servers}, Lenient(), jsontext.WithIndent("  "))
+	if err != nil {
+		return nil, fmt.Errorf("encoding the lock: %w", err)
+	}
+	return append(VisibleJSON(data), '\n'), nil
+}
+
+// DecodeText returns the UTF-8 text of a file that an editor may have saved
+// with a byte-order mark, or as UTF-16.
+func DecodeText(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
+}
+
+// ParseLock reads a lock. The definitions come back compact, as from [NewTool].
+func ParseLock(data []byte) (Surface, error) {
+	text, err := DecodeText(data)
+	if err != nil {
+		return Surface{}, fmt.Errorf("not text: %w", err)
+	}
+	compact := jsontext.Value(text)
+	if err := compact.Format(Lenient()); err != nil {
+		return Surface{}, fmt.Errorf("not valid JSON (is a merge unfinished?): %w", err)
+	}
+	var l lock
+	err = json.Unmarshal(compact, &l, Lenient())
+	switch {
+	case l.Version > lockVersion:
+		return Surface{}, fmt.Errorf("lock format %d is newer than this pibridge reads (%d); upgrade pibridge",
+			l.Version, lockVersion)
+	case err != nil:
+		return Surface{}, fmt.Errorf("not a pibridge lock: %w", err)
+	case l.Version < 1:
+		return Surface{}, errors.New(`not a pibridge lock: it has no "version"`)
+	}
+	surface := Surface{Servers: l.Servers}
+	return surface, surface.check()
+}
+
+// check finds what a hand edit or a bad merge can leave in a lock.
+func (s Surface) check() error {
+	servers, piNames := map[string]bool{}, map[string]bool{}
+	for _, server := range s.Servers {
+		if server.Name == "" || servers[server.Name] {
+			return fmt.Errorf("server name %q is empty or appears twice", server.Name)
+		}
+		servers[server.Name] = true
+		if server.OnDrift != "" && !server.OnDrift.Valid() {
+			return fmt.Errorf("server %q: onDrift is %q; use warn, block or follow", server.Name, server.OnDrift)
+		}
+		for _, tool := range server.Tools {
+			if tool.Name == "" || tool.Definition.Kind() != '{' {
+				return fmt.Errorf("server %q: a tool lacks its name or definition", server.Name)
+			}
+			if tool.PiName == "" || Identifier(tool.PiName) != tool.PiName || piNames[tool.PiName] {
+				return fmt.Errorf("server %q: piName %q is not a valid name, or appears twice", server.Name, tool.PiName)
+			}
+			piNames[tool.PiName] = true
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package schema
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+)
+
+// maxNameLength is the longest tool name that every provider accepts.
+const maxNameLength = 64
+
+// Identifier returns s with everything outside [A-Za-z0-9_] as an underscore.
+// Two servers whose names give one identifier cannot be told apart in pi.
+func Identifier(s string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, s)
+}
+
+// Namespace returns what all of a server's pi names start with, less the
+// closing separator.
+func Namespace(server string) string { return "mcp__" + Identifier(server) }
+
+// Arrange sorts the surface and decides every pi name, so that the result does
+// not depend on the order in which anything was listed. A name for which taken
+// (it may be nil) reports true belongs to someone else, and counts as a clash.
+func (s *Surface) Arrange(taken func(piName string) bool) {
+	slices.SortFunc(s.Servers, func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
+	var tools, prompts []claim
+	for _, server := range s.Servers {
+		slices.SortFunc(server.Tools, func(a, b Tool) int { return cmp.Compare(a.Name, b.Name) })
+		slices.SortFunc(server.Prompts, func(a, b Prompt) int { return cmp.Compare(a.Name, b.Name) })
+		for i, tool := range server.Tools {
+			tools = append(tools, claim{server.Name, tool.Name, &server.Tools[i].PiName})
+		}
+		for i, prompt := range server.Prompts {
+			prompts = append(prompts, claim{server.Name, prompt.Name, &server.Prompts[i].PiName})
+		}
+	}
+	settle(tools, taken)
+	settle(prompts, nil)
+}
+
+// A claim is a tool or prompt that wants a pi name.
+type claim struct {
+	server, name string
+	piName       *string
+}
+
+func (c claim) plain() string { return Namespace(c.server) + "__" + Identifier(c.name) }
+
+func (c claim) hashed() string {
+	sum := sha256.Sum256([]byte(c.server + "\x00" + c.name))
+	suffix := "_" + hex.EncodeToString(sum[:4])
+	plain := c.plain()
+	return plain[:min(len(plain), maxNameLength-len(suffix))] + suffix
+}
+
+// settle gives each claim its plain name, or its hashed name if the plain one
+// is too long or wanted by another. A plain name can also equal another's
+// hashed name, so it repeats until nothing changes.
+func settle(claims []claim, taken func(string) bool) {
+	for _, c := range claims {
+		*c.piName = c.plain()
+	}
+	hashed := make([]bool, len(claims))
+	for changed := true; changed; {
+		changed = false
+		wanted := make(map[string]int, len(claims))
+		for _, c := range claims {
+			wanted[*c.piName]++
+		}
+		for i, c := range claims {
+			name := *c.piName
+			if !hashed[i] && (wanted[name] > 1 || len(name) > maxNameLength || taken != nil && taken(name)) {
+				*c.piName, hashed[i], changed = c.hashed(), true, true
+			}
+		}
+	}
+}

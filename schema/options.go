@@ -1,0 +1,91 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+)
+
+// Options are the settings of a server entry that shape its surface. The lock
+// records them, so that a change in them is reviewed like any other.
+type Options struct {
+	Exposure     Exposure       `json:"exposure,omitempty"`
+	ToolExposure []ExposureRule `json:"toolExposure,omitempty"`
+	IncludeTools []string       `json:"includeTools,omitempty"`
+	ExcludeTools []string       `json:"excludeTools,omitempty"`
+}
+
+// Exposure says how the model reaches a tool. The values have pi's meanings.
+type Exposure string
+
+// The exposures. The empty value means Direct.
+const (
+	Direct   Exposure = "direct"
+	Deferred Exposure = "deferred"
+	Codemode Exposure = "codemode"
+	Hidden   Exposure = "hidden"
+)
+
+// An ExposureRule sets the exposure of the tools that match Pattern.
+type ExposureRule struct {
+	Pattern  string   `json:"pattern"`
+	Exposure Exposure `json:"exposure"`
+}
+
+// Includes reports whether the tool with this server-side name is wanted.
+func (o Options) Includes(tool string) bool {
+	matches := func(pattern string) bool { return Match(pattern, tool) }
+	return (len(o.IncludeTools) == 0 || slices.ContainsFunc(o.IncludeTools, matches)) &&
+		!slices.ContainsFunc(o.ExcludeTools, matches)
+}
+
+// ExposureOf returns a tool's exposure. As in pi, a rule with the exact name
+// wins, then the first pattern that matches, then the server's own setting.
+func (o Options) ExposureOf(tool string) Exposure {
+	i := slices.IndexFunc(o.ToolExposure, func(r ExposureRule) bool { return r.Pattern == tool })
+	if i < 0 {
+		i = slices.IndexFunc(o.ToolExposure, func(r ExposureRule) bool { return Match(r.Pattern, tool) })
+	}
+	switch {
+	case i >= 0:
+		return o.ToolExposure[i].Exposure
+	case o.Exposure != "":
+		return o.Exposure
+	default:
+		return Direct
+	}
+}
+
+// Equal reports whether two sets of options are the same.
+func (o Options) Equal(other Options) bool {
+	return (o.Exposure == other.Exposure || o.Exposure+other.Exposure == Direct) &&
+		slices.Equal(o.ToolExposure, other.ToolExposure) &&
+		slices.Equal(o.IncludeTools, other.IncludeTools) &&
+		slices.Equal(o.ExcludeTools, other.ExcludeTools)
+}
+
+// Match reports whether name matches a glob, in which * stands for any run of
+// characters and ? for one. Tool names hold slashes and brackets, which
+// path.Match would give a meaning.
+func Match(glob, name string) bool {
+	if !strings.ContainsAny(glob, "*?") {
+		return glob == name
+	}
+	pattern, text := []rune(glob), []rune(name)
+	p, t, star, resume := 0, 0, -1, 0
+	for t < len(text) {
+		switch {
+		case p < len(pattern) && pattern[p] == '*':
+			star, resume = p, t
+			p++
+		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == text[t]):
+			p++
+			t++
+		case star >= 0:
+			resume++
+			p, t = star+1, resume
+		default:
+			return false
+		}
+	}
+	return strings.Trim(string(pattern[p:]), "*") == ""
+}

@@ -1,0 +1,50 @@
+package schema
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+)
+
+// invisible reports whether r would be hidden from a reviewer or obeyed by a
+// terminal: controls, direction and zero-width marks, tags, line separators
+// and variation selectors. Line feed and tab are ordinary text.
+func invisible(r rune) bool {
+	if r < 0x7f {
+		return r < ' ' && r != '\n' && r != '\t'
+	}
+	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp,
+		unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+}
+
+// Visible returns s with each invisible character spelt out, as in <U+202E>.
+// Text from a server passes through it on its way to a person.
+func Visible(s string) string {
+	return replaceInvisible(s, func(out *strings.Builder, r rune) { fmt.Fprintf(out, "<%U>", r) })
+}
+
+// VisibleJSON returns the same JSON value with each invisible character as a
+// \u escape, so that it shows in a code review and is inert on a terminal.
+func VisibleJSON(data []byte) []byte {
+	return []byte(replaceInvisible(string(data), func(out *strings.Builder, r rune) {
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(out, `\u%04x`, unit)
+		}
+	}))
+}
+
+func replaceInvisible(s string, spell func(*strings.Builder, rune)) string {
+	if !strings.ContainsFunc(s, invisible) {
+		return s
+	}
+	var out strings.Builder
+	for _, r := range s {
+		if invisible(r) {
+			spell(&out, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
