@@ -1,0 +1,155 @@
+package tree
+
+import "strings"
+
+// A Shape says what a keyword's value is.
+type Shape int
+
+// The shapes of keywords.
+const (
+	Annotation Shape = iota // anything that asserts nothing, known or not
+	Assertion               // plain data that constrains a value
+	One                     // a schema
+	Many                    // an array of schemas
+	Named                   // an object of schemas
+	Reference               // a reference to a schema
+)
+
+// ShapeOf returns the shape of a draft 2020-12 keyword.
+func ShapeOf(keyword string) Shape {
+	switch keyword {
+	case "type", "enum", "const", "required", "dependentRequired", "pattern", "uniqueItems",
+		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength",
+		"minItems", "maxItems", "minContains", "maxContains", "minProperties", "maxProperties":
+		return Assertion
+	case "items", "contains", "additionalProperties", "propertyNames", "not", "if", "then", "else",
+		"unevaluatedItems", "unevaluatedProperties":
+		return One
+	case "allOf", "anyOf", "oneOf", "prefixItems":
+		return Many
+	case "properties", "patternProperties", "dependentSchemas":
+		return Named
+	case "$ref", "$dynamicRef", "$recursiveRef":
+		return Reference
+	}
+	return Annotation
+}
+
+// The drafts, in order. With no $schema, or one of its own, a schema is draft 2020-12.
+const (
+	draft4    = 4
+	draft6    = 6
+	draft7    = 7
+	draft2019 = 2019
+	draft2020 = 2020
+)
+
+func draftOf(uri string) int {
+	switch _, rest, _ := strings.Cut(uri, "json-schema.org/"); {
+	case strings.HasPrefix(rest, "draft-04/"):
+		return draft4
+	case strings.HasPrefix(rest, "draft-06/"):
+		return draft6
+	case strings.HasPrefix(rest, "draft-07/"):
+		return draft7
+	case strings.HasPrefix(rest, "draft/2019-09/"):
+		return draft2019
+	}
+	return draft2020
+}
+
+// since returns the first draft in which keyword means something.
+func since(keyword string) int {
+	switch keyword {
+	case "const", "contains", "propertyNames":
+		return draft6
+	case "if", "then", "else":
+		return draft7
+	case "dependentRequired", "dependentSchemas", "minContains", "maxContains",
+		"unevaluatedItems", "unevaluatedProperties", "$recursiveRef":
+		return draft2019
+	case "prefixItems", "$dynamicRef":
+		return draft2020
+	}
+	return draft4
+}
+
+// Keywords returns the schema n as draft 2020-12 spells it, without what its
+// own draft ignores. Subschemas are n's own, and not yet respelt. Older
+// spellings that 2020-12 gives no other meaning are taken in every draft,
+// because servers use them without declaring one.
+func (d *Document) Keywords(n *Node) *Node {
+	out := &Node{Kind: n.Kind, Members: make([]Member, 0, len(n.Members))}
+	onlyRef := d.draft <= draft7 && n.Get("$ref").Is('"')
+	for _, member := range n.Members {
+		if since(member.Name) <= d.draft {
+			respell(out, n, member)
+		}
+	}
+	if !onlyRef {
+		return out
+	}
+	ref := Object()
+	for _, member := range out.Members {
+		if shape := ShapeOf(member.Name); shape == Annotation || shape == Reference {
+			ref.Set(member.Name, member.Value)
+		}
+	}
+	return ref
+}
+
+func respell(out, n *Node, member Member) {
+	name, value := member.Name, member.Value
+	switch name {
+	case "items":
+		if value.Is('[') && len(value.Items) == 0 {
+			return
+		} else if value.Is('[') {
+			name = "prefixItems"
+		}
+	case "additionalItems":
+		if !n.Get("items").Is('[') {
+			return
+		}
+		name = "items"
+	case "dependencies":
+		splitDependencies(out, value)
+		return
+	case "minimum", "maximum": // draft 4 makes a bound exclusive with a flag beside it
+		if exclusive := "exclusiveM" + name[1:]; n.Get(exclusive).Is('t') {
+			name = exclusive
+		}
+	case "exclusiveMinimum", "exclusiveMaximum":
+		if value.Is('t') || value.Is('f') {
+			return
+		}
+	case "type":
+		value = withNull(value, n.Get("nullable").Is('t'))
+	}
+	out.Set(name, value)
+}
+
+func splitDependencies(out, dependencies *Node) {
+	required, schemas := Object(), Object()
+	for _, dependency := range dependencies.Fields() {
+		if dependency.Value.Is('[') {
+			required.Set(dependency.Name, dependency.Value)
+		} else {
+			schemas.Set(dependency.Name, dependency.Value)
+		}
+	}
+	if len(required.Members) > 0 {
+		out.Set("dependentRequired", required)
+	}
+	if len(schemas.Members) > 0 {
+		out.Set("dependentSchemas", schemas)
+	}
+}
+
+// withNull honours "nullable", which servers made from OpenAPI 3.0 keep.
+func withNull(types *Node, nullable bool) *Node {
+	if !nullable || !types.Is('"') || types.Text == "null" {
+		return types
+	}
+	return Array(types, String("null"))
+}

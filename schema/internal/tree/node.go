@@ -1,0 +1,217 @@
+// Package tree reads a JSON Schema of any draft into an ordered tree, with
+// draft 2020-12 spellings and resolved references. The validator and the
+// portable copy both start from it, so they agree on what a schema means.
+package tree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is how deep JSON may nest. Real schemas stay under 40 levels, and
+// the cost of reporting a place grows with its depth.
+const MaxDepth = 512
+
+// indexFrom is the size from which an object is worth a map to look names up in.
+const indexFrom = 16
+
+// A Node is a JSON value that keeps its member order and number text. Its
+// reading methods take a nil Node as a value that is absent.
+type Node struct {
+	Kind    jsontext.Kind
+	Text    string // a string's value, or a number's text
+	Members []Member
+	Items   []*Node
+	index   map[string]int
+}
+
+// A Member is one name and value of an object.
+type Member struct {
+	Name  string
+	Value *Node
+}
+
+// Object returns a new, empty object.
+func Object() *Node { return &Node{Kind: '{'} }
+
+// Array returns a new array of items.
+func Array(items ...*Node) *Node { return &Node{Kind: '[', Items: items} }
+
+// String returns a new string.
+func String(text string) *Node { return &Node{Kind: '"', Text: text} }
+
+// Is reports whether n is present and of the given kind.
+func (n *Node) Is(kind jsontext.Kind) bool { return n != nil && n.Kind == kind }
+
+// IsSchema reports whether n is an object or a boolean.
+func (n *Node) IsSchema() bool { return n.Is('{') || n.Is('t') || n.Is('f') }
+
+// Str returns the value of a string, and "" for anything else.
+func (n *Node) Str() string {
+	if !n.Is('"') {
+		return ""
+	}
+	return n.Text
+}
+
+// List returns the items of an array, and nil for anything else.
+func (n *Node) List() []*Node {
+	if n == nil {
+		return nil
+	}
+	return n.Items
+}
+
+// Fields returns the members of an object, and nil for anything else.
+func (n *Node) Fields() []Member {
+	if n == nil {
+		return nil
+	}
+	return n.Members
+}
+
+// Get returns the member called name, or nil.
+func (n *Node) Get(name string) *Node {
+	if i := n.find(name); i >= 0 {
+		return n.Members[i].Value
+	}
+	return nil
+}
+
+func (n *Node) find(name string) int {
+	if n != nil && n.index != nil {
+		return n.index[name] - 1
+	}
+	for i, member := range n.Fields() {
+		if member.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// Set replaces the member called name where it stands, or appends it. That is
+// also what JavaScript does with a repeated name.
+func (n *Node) Set(name string, value *Node) {
+	if i := n.find(name); i >= 0 {
+		n.Members[i].Value = value
+		return
+	}
+	if n.Members == nil {
+		n.Members = make([]Member, 0, 4)
+	}
+	n.Members = append(n.Members, Member{name, value})
+	if n.index != nil {
+		n.index[name] = len(n.Members)
+	} else if len(n.Members) >= indexFrom {
+		n.index = make(map[string]int, 2*len(n.Members))
+		for i, member := range n.Members {
+			n.index[member.Name] = i + 1
+		}
+	}
+}
+
+// Append appends n to out as compact JSON.
+func (n *Node) Append(out []byte) []byte {
+	switch n.Kind {
+	case '{':
+		out = append(out, '{')
+		for i, member := range n.Members {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = member.Value.Append(append(AppendString(out, member.Name), ':'))
+		}
+		return append(out, '}')
+	case '[':
+		out = append(out, '[')
+		for i, item := range n.Items {
+			if i > 0 {
+				out = append(out, ',')
+			}
+			out = item.Append(out)
+		}
+		return append(out, ']')
+	case '"':
+		return AppendString(out, n.Text)
+	case '0':
+		return append(out, n.Text...)
+	default:
+		return append(out, n.Kind.String()...)
+	}
+}
+
+// AppendString appends text to out as a JSON string.
+func AppendString(out []byte, text string) []byte {
+	out, _ = jsontext.AppendQuote(out, text) // it only reports that it mended bad UTF-8
+	return out
+}
+
+// ErrDepth is returned for JSON that nests deeper than MaxDepth.
+var ErrDepth = errors.New("it nests too deeply")
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// Parse reads one JSON value. Like JavaScript it takes repeated names and
+// broken surrogate pairs.
+func Parse(data []byte) (*Node, error) {
+	dec, _ := decoders.Get().(*jsontext.Decoder)
+	dec.Reset(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	defer func() {
+		dec.Reset(new(bytes.Buffer)) // the pool must not keep data alive
+		decoders.Put(dec)
+	}()
+	n, err := read(dec)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("text follows the JSON value")
+	}
+	return n, nil
+}
+
+func read(dec *jsontext.Decoder) (*Node, error) {
+	token, err := dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Kind: token.Kind()}
+	if n.Kind == '"' || n.Kind == '0' {
+		n.Text = token.String()
+	}
+	if n.Kind != '{' && n.Kind != '[' {
+		return n, nil
+	}
+	if dec.StackDepth() > MaxDepth {
+		return nil, fmt.Errorf("%w: the limit is %d levels", ErrDepth, MaxDepth)
+	}
+	for next := dec.PeekKind(); next != '}' && next != ']'; next = dec.PeekKind() {
+		if err := n.readChild(dec); err != nil {
+			return nil, err
+		}
+	}
+	_, err = dec.ReadToken()
+	return n, err
+}
+
+func (n *Node) readChild(dec *jsontext.Decoder) error {
+	if n.Kind == '[' {
+		item, err := read(dec)
+		n.Items = append(n.Items, item)
+		return err
+	}
+	token, err := dec.ReadToken()
+	if err != nil {
+		return err
+	}
+	name := token.String()
+	value, err := read(dec)
+	n.Set(name, value)
+	return err
+}

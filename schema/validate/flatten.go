@@ -1,0 +1,177 @@
+package validate
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+const (
+	// maxSubschemas bounds a schema, whose compile time in the library grows
+	// with the square of its size. The largest public tools have about 700.
+	maxSubschemas = 10_000
+	// maxDigits bounds a number's length and its exponent. Exact arithmetic
+	// writes it out in full, which for 1e999999999 would take 400 MB.
+	maxDigits = 1000
+	// longList is the size from which comparing with an enum or const is work
+	// that must be counted.
+	longList = 32
+	// unknownMark is the $comment of a schema whose reference was not found.
+	unknownMark = "unknown"
+)
+
+// A flattener writes what the library compiles: one draft 2020-12 document
+// with only the assertions that can be reached, and references only to its
+// own $defs. So an unused definition or a malformed annotation does no harm.
+type flattener struct {
+	doc     *tree.Document
+	names   map[*tree.Node]string // in $defs, of each target
+	pending []*tree.Node
+	count   int
+	unknown bool
+	err     error
+}
+
+func flatten(doc *tree.Document) (source map[string]any, exact bool, err error) {
+	f := flattener{doc: doc, names: map[*tree.Node]string{}}
+	source, ok := f.schema(doc.Root).(map[string]any)
+	if !ok {
+		source = map[string]any{"allOf": []any{f.data(doc.Root)}}
+	}
+	defs := map[string]any{}
+	for i := 0; i < len(f.pending) && f.err == nil; i++ {
+		defs[f.names[f.pending[i]]] = f.schema(f.pending[i])
+	}
+	if len(defs) > 0 {
+		source["$defs"] = defs
+	}
+	return source, !f.unknown, f.err
+}
+
+func (f *flattener) schema(n *tree.Node) any {
+	if f.count++; f.count > maxSubschemas {
+		f.err = fmt.Errorf("the schema has more than %d subschemas", maxSubschemas)
+	}
+	if f.err != nil {
+		return true
+	}
+	if !n.Is('{') {
+		return f.data(n)
+	}
+	out := map[string]any{}
+	var also []any
+	for _, keyword := range f.doc.Keywords(n).Members {
+		name, value := keyword.Name, keyword.Value
+		switch shape := tree.ShapeOf(name); {
+		case shape == tree.Annotation:
+		case shape == tree.Reference:
+			also = append(also, f.reference(n, name))
+		case (name == "enum" || name == "const") && size(value) > longList:
+			// The library compares these before it calls the meter.
+			also = append(also, map[string]any{name: f.data(value)})
+		default:
+			out[name] = f.keyword(shape, value)
+		}
+	}
+	if all, ok := out["allOf"].([]any); len(also) > 0 && (ok || out["allOf"] == nil) {
+		out["allOf"] = append(all, also...)
+	}
+	return out
+}
+
+func (f *flattener) keyword(shape tree.Shape, value *tree.Node) any {
+	switch {
+	case shape == tree.One:
+		return f.schema(value)
+	case shape == tree.Many && value.Is('['):
+		list := make([]any, len(value.Items))
+		for i, item := range value.Items {
+			list[i] = f.schema(item)
+		}
+		return list
+	case shape == tree.Named && value.Is('{'):
+		named := make(map[string]any, len(value.Members))
+		for _, member := range value.Members {
+			named[member.Name] = f.schema(member.Value)
+		}
+		return named
+	}
+	return f.data(value)
+}
+
+func (f *flattener) reference(n *tree.Node, keyword string) any {
+	f.count++
+	target := f.doc.Target(n, keyword)
+	if target == nil {
+		f.unknown = true
+		return map[string]any{"$comment": unknownMark}
+	}
+	if f.names[target] == "" {
+		f.names[target] = strconv.Itoa(len(f.pending))
+		f.pending = append(f.pending, target)
+	}
+	return map[string]any{"$ref": "#/$defs/" + f.names[target]}
+}
+
+func (f *flattener) data(n *tree.Node) any {
+	value, err := plain(n)
+	if err != nil {
+		f.err = fmt.Errorf("in the schema, %w", err)
+	}
+	return value
+}
+
+func size(n *tree.Node) int {
+	total := 1
+	for _, item := range n.Items {
+		total += size(item)
+	}
+	for _, member := range n.Members {
+		total += size(member.Value)
+	}
+	return total
+}
+
+// plain returns n in the Go types that the library takes.
+func plain(n *tree.Node) (value any, err error) {
+	switch n.Kind {
+	case '{':
+		object := make(map[string]any, len(n.Members))
+		for _, member := range n.Members {
+			if object[member.Name], err = plain(member.Value); err != nil {
+				return nil, err
+			}
+		}
+		return object, nil
+	case '[':
+		array := make([]any, len(n.Items))
+		for i, item := range n.Items {
+			if array[i], err = plain(item); err != nil {
+				return nil, err
+			}
+		}
+		return array, nil
+	case '"':
+		return n.Text, nil
+	case '0':
+		return number(n.Text)
+	case 't', 'f':
+		return n.Kind == 't', nil
+	default:
+		return value, nil
+	}
+}
+
+func number(text string) (json.Number, error) {
+	var exponent int
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		exponent, _ = strconv.Atoi(text[i+1:]) // on overflow it is the nearest int
+	}
+	if len(text) > maxDigits || exponent > maxDigits || exponent < -maxDigits {
+		return "", fmt.Errorf("the number %s is past the limit of %d digits", clip(text), maxDigits)
+	}
+	return json.Number(text), nil
+}

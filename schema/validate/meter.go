@@ -1,0 +1,108 @@
+package validate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// What one Check may spend. Both allowances grow with the value, so that a
+// large one is not refused for its size. Steps bound the memory that failed
+// branches hold; time bounds patterns and comparisons.
+const (
+	baseSteps    = 200_000
+	stepsPerByte = 4
+	baseTime     = time.Second
+	timePerByte  = time.Microsecond
+
+	// stepsPerLook is how often the clock is read.
+	stepsPerLook = 32
+	// maxBacktracking is a match's stack in words: enough for a repeated group,
+	// such as base64's, over megabytes.
+	maxBacktracking = 8 << 20
+)
+
+// A meter ends a Check that has used up its allowance. The library cannot be
+// cancelled, so the meter unwinds it with a panic that run recovers.
+type meter struct {
+	steps, nextLook int // both count down
+	deadline        time.Time
+}
+
+type exhausted struct{ reason string }
+
+func (m *meter) run(size int, validate func() error) (err error) {
+	m.steps = baseSteps + stepsPerByte*size
+	m.nextLook = m.steps - stepsPerLook
+	m.deadline = time.Now().Add(baseTime + timePerByte*time.Duration(size))
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case exhausted:
+			err = fmt.Errorf("%w: %s", ErrUndecided, cause.reason)
+		default:
+			panic(cause)
+		}
+	}()
+	return validate()
+}
+
+// hook returns a format that charges for one schema with so many branches. A
+// format is the one thing of ours that the library calls before it descends.
+func (m *meter) hook(branches int) *jsonschema.Format {
+	return &jsonschema.Format{Validate: func(value any) error {
+		m.steps -= 1 + branches
+		switch value := value.(type) {
+		case map[string]any:
+			m.steps -= len(value)
+		case []any:
+			m.steps -= len(value)
+		}
+		if m.steps < m.nextLook {
+			m.nextLook = m.steps - stepsPerLook
+			if m.steps < 0 || time.Now().After(m.deadline) {
+				panic(exhausted{"the schema takes too much work on this value"})
+			}
+		}
+		return nil
+	}}
+}
+
+// A pattern is an ECMA-262 regular expression that runs on a meter's time.
+type pattern struct {
+	*regexp2.Regexp
+	meter *meter
+}
+
+// compilePattern reads source in Unicode mode, as JSON Schema asks. Servers
+// also write escapes such as \_ that only the older mode allows.
+func (m *meter) compilePattern(source string) (jsonschema.Regexp, error) {
+	stack := regexp2.OptionMaxBacktrackingStackSize(maxBacktracking)
+	re, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode, stack)
+	if err != nil {
+		re, err = regexp2.Compile(source, regexp2.ECMAScript, stack)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &pattern{re, m}, nil
+}
+
+func (p *pattern) MatchString(text string) bool {
+	matched, err := false, regexp2.ErrMatchTimeout
+	if p.MatchTimeout = time.Until(p.meter.deadline); p.MatchTimeout > 0 {
+		matched, err = p.Regexp.MatchString(text)
+	}
+	if err == nil {
+		return matched
+	}
+	outcome := "ran out of memory"
+	if errors.Is(err, regexp2.ErrMatchTimeout) {
+		outcome = "timed out"
+	}
+	panic(exhausted{fmt.Sprintf("the pattern %s %s on %s, which probably does not match it",
+		clip(p.String()), outcome, show(text))})
+}
