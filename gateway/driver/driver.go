@@ -1,0 +1,111 @@
+// Package driver says what the gateway needs from a child agent, whichever
+// protocol it speaks, and runs the process behind one.
+//
+// The gateway starts a [Process] and hands it to a protocol's Connect function,
+// which returns an [Agent]. Queues, limits, time-outs and records are the
+// gateway's, so a driver only runs one turn at a time and says what happens.
+package driver
+
+import (
+	"context"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+)
+
+// An Agent is a child that is ready for a prompt. It ends with its [Process].
+type Agent interface {
+	// Run sends a prompt and returns when the turn is over, or the process is.
+	// Calls never overlap. Cancelling ctx interrupts the turn, and leaves the
+	// agent fit for another; if Run is slow to return, the process is closed.
+	Run(ctx context.Context, prompt string) Outcome
+	// Steer adds text to the running turn, without blocking. It reports false
+	// if no turn runs or the protocol cannot, and the text becomes a follow-up.
+	Steer(text string) bool
+	// Thread returns what a later [Spec.Resume] needs to continue this
+	// conversation, or "" if the agent cannot.
+	Thread() string
+}
+
+// A Spec is what a driver is told when it connects. A pi child has its folder,
+// role and servers from its command line and its bridge instead.
+type Spec struct {
+	Dir string
+	// Instructions holds the role text and the profile's body.
+	Instructions string
+	// Servers includes the child's own entry for the gateway.
+	Servers []config.Entry
+	// Model is set only if the call or the profile names one.
+	Model string
+	// Resume is an earlier [Agent.Thread], or "" for a new conversation.
+	Resume string
+	// Report is told what the agent does. It may be called from any goroutine,
+	// but not with a lock held that Steer takes.
+	Report func(Event)
+}
+
+// An Outcome is how a turn ended.
+type Outcome struct {
+	// Text is the final answer or, of a turn cut short, the last text written.
+	Text string
+	Stop Stop
+	// Err says why, when Stop is Failed.
+	Err error
+}
+
+// Stop is the reason that a turn ended.
+type Stop string
+
+// The reasons that a driver gives.
+const (
+	Completed   Stop = "completed"
+	Interrupted Stop = "interrupted"
+	Truncated   Stop = "truncated" // by the model's output limit, or the agent's own
+	Failed      Stop = "failed"
+)
+
+// An Event is one thing that an agent did.
+type Event struct {
+	Kind Kind
+	Text string
+	// Model ("provider/id" where known) and Usage belong to Spent.
+	Model string
+	Usage Usage
+}
+
+// Kind tells events apart.
+type Kind int
+
+// The kinds of event.
+const (
+	// Writing carries the next piece of a message, for a live view.
+	Writing Kind = iota + 1
+	// Said carries a whole message, which replaces the pieces.
+	Said
+	// ToolCalled carries a tool's name and the gist of its arguments.
+	ToolCalled
+	// Stepped says that a model response called tools and they have finished.
+	// maxTurns counts these.
+	Stepped
+	// Spent carries usage that no earlier event did, in any process.
+	Spent
+	// Noted carries a line for the log, such as a retry or a refused permission.
+	Noted
+)
+
+// Usage counts tokens and their cost. Input leaves out the cached tokens.
+type Usage struct {
+	Input      int64   `json:"input"`
+	Output     int64   `json:"output"`
+	CacheRead  int64   `json:"cacheRead"`
+	CacheWrite int64   `json:"cacheWrite"`
+	CostUSD    float64 `json:"costUsd"`
+}
+
+// Plus returns the sum of two usages.
+func (u Usage) Plus(v Usage) Usage {
+	return Usage{
+		Input: u.Input + v.Input, Output: u.Output + v.Output,
+		CacheRead: u.CacheRead + v.CacheRead, CacheWrite: u.CacheWrite + v.CacheWrite,
+		CostUSD: u.CostUSD + v.CostUSD,
+	}
+}

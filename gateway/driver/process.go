@@ -1,0 +1,110 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// stderrKept is enough for a stack trace's last lines.
+	stderrKept = 2048
+	// pipeGrace bounds the wait for output after an exit, since a grandchild
+	// may hold the pipe open.
+	pipeGrace = 500 * time.Millisecond
+)
+
+// A Process is a child's process, with all that it starts.
+type Process struct {
+	Stdin io.WriteCloser
+	// Stdout must be read without pause. Reads fail soon after the exit.
+	Stdout io.Reader
+
+	stdout *os.File
+	pid    int
+	mark   string
+	done   chan struct{}
+	err    error
+	closed sync.Once
+}
+
+// Start starts cmd in a session of its own, away from the terminal and its
+// signals, with mark on it and its descendants. The caller must call Close.
+func Start(cmd *exec.Cmd, mark string) (*Process, error) {
+	stdout, childEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childEnd.Close()
+	var stderr tail
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = nil, childEnd, &stderr, pipeGrace
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Env = Marked(cmd.Environ(), mark)
+	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, stdout.Close())
+	}
+	p := &Process{Stdin: stdin, Stdout: stdout, stdout: stdout, pid: cmd.Process.Pid, mark: mark, done: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // ProcessState says the same
+		p.err = fmt.Errorf("%s ended (%s)%s", filepath.Base(cmd.Args[0]), cmd.ProcessState, stderr.suffix())
+		_ = stdout.SetReadDeadline(time.Now().Add(pipeGrace))
+		close(p.done)
+	}()
+	return p, nil
+}
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.pid }
+
+// Done is closed when the process has exited.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Err waits for the exit, and returns its status and the last lines of stderr.
+func (p *Process) Err() error {
+	<-p.done
+	return p.err
+}
+
+// Close ends the process and all that it started, and returns when they are gone.
+func (p *Process) Close() {
+	p.closed.Do(func() {
+		_ = p.Stdin.Close()
+		select {
+		case <-p.done:
+			Sweep(p.mark)
+		default:
+			Sweep(p.mark, p.pid)
+		}
+		<-p.done
+		_ = p.stdout.Close()
+	})
+}
+
+// tail keeps the end of what is written to it.
+type tail struct{ kept []byte }
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.kept = append(t.kept, data...)
+	if extra := len(t.kept) - stderrKept; extra > 0 {
+		t.kept = t.kept[:copy(t.kept, t.kept[extra:])]
+	}
+	return len(data), nil
+}
+
+func (t *tail) suffix() string {
+	if text := strings.TrimSpace(strings.ToValidUTF8(string(t.kept), "")); text != "" {
+		return ": " + text
+	}
+	return ""
+}

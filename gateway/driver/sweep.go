@@ -1,0 +1,98 @@
+package driver
+
+import (
+	"bytes"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// markVariable holds the marks of the agents that a process descends from. pi
+// gives each shell command a session of its own, so once pi is killed nothing
+// else ties the command to it. The name has no PIBRIDGE_ prefix, as those
+// variables are kept from servers.
+const markVariable = "PI_AGENTS_MARK"
+
+const (
+	// termGrace is the time from SIGTERM to SIGKILL. It leaves room for the
+	// promise that a tree is gone in five seconds.
+	termGrace = 2 * time.Second
+	// killGrace bounds the wait for a process that is stuck in the kernel.
+	killGrace  = 2 * time.Second
+	sweepPause = 25 * time.Millisecond
+)
+
+// Marked returns env with one more mark, which should be random.
+func Marked(env []string, mark string) []string {
+	for _, pair := range env {
+		if inherited, ok := strings.CutPrefix(pair, markVariable+"="); ok {
+			mark = inherited + " " + mark
+		}
+	}
+	return append(Unmarked(env), markVariable+"="+mark)
+}
+
+// Unmarked returns env for a process that is to outlive the agent that starts it.
+func Unmarked(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, markVariable+"=") })
+}
+
+// A process is a live process of this user.
+type process struct {
+	pid, parent int
+	environ     []byte // NUL-separated
+}
+
+// Sweep ends the processes whose marks contain mark, those named by pids, and
+// the descendants of both. It sends SIGTERM first, on which pi ends its own
+// commands and saves its transcript, and returns when none is left.
+func Sweep(mark string, pids ...int) {
+	began := time.Now()
+	told := map[int]bool{}
+	for time.Since(began) < termGrace+killGrace {
+		// Those found before stay wanted: one that cleared its environment
+		// cannot be found again after its parent's exit.
+		if pids = family(processes(), mark, pids); len(pids) == 0 {
+			return
+		}
+		for _, pid := range pids {
+			switch {
+			case time.Since(began) > termGrace:
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			case !told[pid]: // a second SIGTERM makes pi skip its clean-up
+				told[pid] = true
+				_ = syscall.Kill(pid, syscall.SIGTERM)
+			}
+		}
+		time.Sleep(sweepPause)
+	}
+}
+
+func family(all []process, mark string, known []int) []int {
+	var found []int
+	children := map[int][]int{}
+	for _, p := range all {
+		switch {
+		case p.pid == os.Getpid():
+		case slices.Contains(known, p.pid) || hasMark(p.environ, mark):
+			found = append(found, p.pid)
+		default:
+			children[p.parent] = append(children[p.parent], p.pid)
+		}
+	}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+	}
+	return found
+}
+
+func hasMark(environ []byte, mark string) bool {
+	for pair := range bytes.SplitSeq(environ, []byte{0}) {
+		if marks, ok := bytes.CutPrefix(pair, []byte(markVariable+"=")); ok {
+			return mark != "" && bytes.Contains(marks, []byte(mark))
+		}
+	}
+	return false
+}
