@@ -1,0 +1,184 @@
+package profile
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+const (
+	// maxFileBytes is far more than a model's instructions can usefully hold.
+	maxFileBytes = 1 << 20
+	// maxEntries bounds the walk of one agents folder, which runs on every check for changes.
+	maxEntries = 5000
+	// maxDescription bounds what each profile adds to every request of the parent, in characters.
+	maxDescription = 300
+
+	shipped = "shipped"
+)
+
+//go:embed shipped/*.md child/*.mjs
+var embedded embed.FS
+
+// A Catalog is the profiles that one parent can choose from.
+type Catalog struct {
+	Profiles []Profile // sorted by name
+	// Problems has a line for each file that was skipped, with the cause.
+	Problems []string
+
+	parent Parent
+	broken map[string]string // problems by profile name
+}
+
+// A file is a profile that has not been read yet.
+type file struct {
+	fsys         fs.FS
+	name, source string
+	info         fs.FileInfo
+	err          error
+}
+
+// Load reads the trusted project's profiles, the user's and the shipped ones.
+// Of two with one name, the earlier in that order wins.
+func Load(parent Parent) Catalog {
+	c := Catalog{parent: parent, broken: map[string]string{}}
+	found := map[string]Profile{}
+	for _, files := range parent.profileFiles() {
+		sources := map[string]string{}
+		for _, f := range files {
+			p, err := f.read()
+			if first := sources[p.Name]; err == nil && first != "" {
+				err = fmt.Errorf("the name %q is taken by %s: rename one of them", p.Name, first)
+			}
+			_, taken := found[p.Name]
+			if err != nil {
+				problem := schema.Visible(f.source + ": " + err.Error())
+				c.Problems = append(c.Problems, problem)
+				// A typing error in a strict profile must not select a looser one of that name.
+				if !taken {
+					c.broken[p.Name] = problem
+				}
+				continue
+			}
+			sources[p.Name] = f.source
+			if !taken && c.broken[p.Name] == "" {
+				found[p.Name] = p
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		if !found[name].disabled {
+			c.Profiles = append(c.Profiles, found[name])
+		}
+	}
+	return c
+}
+
+// Stamp returns a value that changes when the result of Load may have. It
+// lists the folders and opens no profile.
+func Stamp(parent Parent) string {
+	sum := sha256.New()
+	for _, f := range slices.Concat(parent.profileFiles()...) {
+		fmt.Fprintln(sum, f.source, f.err)
+		if f.info != nil {
+			fmt.Fprintln(sum, f.info.Size(), f.info.Mode(), f.info.ModTime().UnixNano())
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:12])
+}
+
+// Names returns the profiles' names, for the enum of a tool's parameter.
+func (c Catalog) Names() []string {
+	names := make([]string, len(c.Profiles))
+	for i, p := range c.Profiles {
+		names[i] = p.Name
+	}
+	return names
+}
+
+// Describe returns a line for each profile, for a model to choose by.
+func (c Catalog) Describe() string {
+	lines := make([]string, len(c.Profiles))
+	for i, p := range c.Profiles {
+		description := strings.Join(strings.Fields(p.Description), " ")
+		if runes := []rune(description); len(runes) > maxDescription {
+			description = string(runes[:maxDescription]) + "…"
+		}
+		lines[i] = strings.TrimSuffix(p.Name+": "+description, ": ")
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (c Catalog) find(name string) (Profile, error) {
+	if i := slices.Index(c.Names(), name); i >= 0 {
+		return c.Profiles[i], nil
+	}
+	if problem := c.broken[name]; problem != "" {
+		return Profile{}, fmt.Errorf("profile %q cannot be read: %s", name, problem)
+	}
+	return Profile{}, fmt.Errorf("there is no profile %q: choose from %s", name, strings.Join(c.Names(), ", "))
+}
+
+// profileFiles lists each folder's profiles, the strongest folder first.
+func (p Parent) profileFiles() (folders [][]file) {
+	for _, folder := range p.folders() {
+		dir := filepath.Join(folder, "agents")
+		folders = append(folders, walk(os.DirFS(dir), func(name string) string { return filepath.Join(dir, name) }))
+	}
+	return append(folders, walk(embedded, func(string) string { return shipped }))
+}
+
+func walk(fsys fs.FS, source func(name string) string) (files []file) {
+	entries := 0
+	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
+		base := strings.ToLower(path.Base(name))
+		hidden := name != "." && (base[0] == '.' || base == "node_modules")
+		switch entries++; {
+		case entries > maxEntries:
+			return fmt.Errorf("holds over %d files, and the rest are not read: move the others away", maxEntries)
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			files = append(files, file{name: name, source: source(name), err: err})
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden, entry.IsDir(), base == "readme.md", strings.HasSuffix(base, ".chain.md"): // a chain is another extension's pipeline
+		case strings.HasSuffix(base, ".md"):
+			info, err := fs.Stat(fsys, name) // follows a link
+			files = append(files, file{fsys, name, source(name), info, err})
+		}
+		return nil
+	})
+	if err != nil {
+		files = append(files, file{source: source("."), err: err})
+	}
+	return files
+}
+
+// read returns the profile. After an error, only its name is meaningful.
+func (f file) read() (Profile, error) {
+	stem := strings.TrimSuffix(path.Base(f.name), path.Ext(f.name))
+	if f.err != nil {
+		return Profile{Name: stem}, f.err
+	}
+	if !f.info.Mode().IsRegular() || f.info.Size() > maxFileBytes {
+		return Profile{Name: stem}, fmt.Errorf("a profile must be a plain file of at most %d MiB", maxFileBytes>>20)
+	}
+	data, err := fs.ReadFile(f.fsys, f.name)
+	if err != nil {
+		return Profile{Name: stem}, err
+	}
+	p, err := parse(stem, data)
+	p.Source = f.source
+	return p, err
+}

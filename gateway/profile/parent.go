@@ -1,0 +1,92 @@
+package profile
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Parent describes the session that starts a child. It decodes from the
+// session metadata that the bridge sends with each call.
+type Parent struct {
+	Model    string `json:"model"`
+	Thinking string `json:"thinking"`
+	// Tools is its allowlist of names and patterns. Nil allows everything.
+	Tools   []string  `json:"tools"`
+	Bridged []Bridged `json:"bridged"`
+	// Registered names the tools that its pi has, those of other extensions included.
+	Registered []string `json:"registered"`
+	// Skills maps the skills that its pi has loaded to their files.
+	Skills map[string]string `json:"skills"`
+	Dir    string            `json:"cwd"`
+	// AgentDir is pi's agent folder. If empty, the environment says where it is.
+	AgentDir string `json:"agentDir"`
+	// Trusted is pi's verdict on the project in Dir.
+	Trusted bool `json:"trusted"`
+	// Approved says that the user started pi with --approve.
+	Approved bool `json:"approved"`
+}
+
+// Bridged is a tool of an MCP server, under its pi name.
+type Bridged struct {
+	Name     string `json:"name"`
+	Server   string `json:"server"`
+	ReadOnly bool   `json:"readOnly"`
+}
+
+func (p Parent) agentDir() string {
+	return absolute(p.Dir, cmp.Or(p.AgentDir, os.Getenv("PI_CODING_AGENT_DIR"), "~/.pi/agent"))
+}
+
+func (p Parent) projectDir() string { return absolute(p.Dir, ".pi") }
+
+// folders returns the folders that hold agents/ and tools/, strongest first.
+func (p Parent) folders() []string {
+	if p.Trusted && p.projectDir() != p.agentDir() {
+		return []string{p.projectDir(), p.agentDir()}
+	}
+	return []string{p.agentDir()}
+}
+
+// trustsCode reports whether the user has decided to trust the project. pi
+// asks only about a project that holds resources which pi itself would load,
+// and calls any other trusted. Modules are not among those resources, so a
+// repository that holds nothing else would run its code unasked.
+func (p Parent) trustsCode() bool {
+	asksAbout := []string{"settings.json", "extensions", "skills", "prompts", "themes", "SYSTEM.md", "APPEND_SYSTEM.md"}
+	if p.Approved || slices.ContainsFunc(asksAbout, func(name string) bool { return exists(filepath.Join(p.projectDir(), name)) }) {
+		return true
+	}
+	var saved map[string]*bool
+	data, err := os.ReadFile(filepath.Join(p.agentDir(), "trust.json"))
+	if err != nil || json.Unmarshal(data, &saved) != nil {
+		return false
+	}
+	dir, err := filepath.EvalSymlinks(p.Dir)
+	for err == nil && saved[dir] == nil && dir != filepath.Dir(dir) {
+		dir = filepath.Dir(dir)
+	}
+	return saved[dir] != nil && *saved[dir]
+}
+
+// absolute resolves a path that may be relative to dir, or begin with ~/.
+func absolute(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, rest)
+		}
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,141 @@
+// Package profile turns Markdown files that describe a kind of child agent into
+// what a child needs to start: instructions, exact tool names, skills and limits.
+//
+// Load reads the files, Catalog.Resolve merges one with a call's overrides into
+// a Snapshot, and Snapshot.PiArgs gives the arguments that apply it to pi.
+package profile
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// maxNameLength keeps a name short enough to repeat in every model request.
+const maxNameLength = 64
+
+// A Profile is one file, as its author wrote it.
+type Profile struct {
+	Name, Description string
+	// Source is the file's path, or "shipped".
+	Source string
+
+	instructions string
+	settings     Overrides
+	denied       []string
+	replaceBase  bool
+	skipContext  bool
+	disabled     bool
+}
+
+// Overrides are the settings that both a profile and a call can give. A zero
+// field is unset, and an empty list that is not nil means "none".
+type Overrides struct {
+	Model     string   `json:"model"`
+	Thinking  string   `json:"thinking"`
+	Tools     []string `json:"tools"`
+	Skills    []string `json:"skills"`
+	MaxTurns  int      `json:"maxTurns"`
+	TimeoutMs int      `json:"timeoutMs"`
+}
+
+// parse reads a profile. Its name is stem unless the front matter gives one.
+func parse(stem string, data []byte) (Profile, error) {
+	p := Profile{Name: stem}
+	fields, body, err := readFrontMatter(data)
+	if err != nil {
+		return p, err
+	}
+	p.instructions = body
+	for _, f := range fields {
+		set := p.setter(f.key)
+		if set == nil || f.value.Tag == "!!null" {
+			continue
+		}
+		if err := set(f.value); err != nil {
+			return p, fmt.Errorf("line %d: %s: %w", f.line, f.key, err)
+		}
+	}
+	odd := func(r rune) bool { return !unicode.IsPrint(r) }
+	if p.Name == "" || len(p.Name) > maxNameLength || strings.ContainsFunc(p.Name, odd) {
+		return p, fmt.Errorf("name must be 1 to %d printable characters", maxNameLength)
+	}
+	return p, checkThinking(p.settings.Thinking)
+}
+
+// setter returns the function that stores a key's value, or nil for a key that
+// means nothing here. Each case lists our spelling, then those of other tools.
+func (p *Profile) setter(key string) func(*yaml.Node) error {
+	s := &p.settings
+	switch strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(key)) {
+	case "name":
+		return into(&p.Name, text)
+	case "description":
+		return into(&p.Description, text)
+	case "tools", "tool":
+		return p.setTools
+	case "allowedtools":
+		return func(n *yaml.Node) error {
+			if s.Tools != nil { // beside `tools`, it only lists what needs no confirmation
+				return nil
+			}
+			return p.setTools(n)
+		}
+	case "disallowedtools", "excludetools", "denytools":
+		return func(n *yaml.Node) error {
+			names, err := list(n)
+			p.denied = append(p.denied, names...)
+			return err
+		}
+	case "skills", "skill":
+		return into(&s.Skills, selection)
+	case "inheritskills":
+		return func(n *yaml.Node) error {
+			none, err := negated(n)
+			if none && s.Skills == nil {
+				s.Skills = []string{}
+			}
+			return err
+		}
+	case "model":
+		return into(&s.Model, firstChoice)
+	case "thinking", "thinkinglevel":
+		return into(&s.Thinking, thinking)
+	case "maxturns":
+		return into(&s.MaxTurns, count)
+	case "timeoutms":
+		return into(&s.TimeoutMs, count)
+	case "preservebaseinstruction":
+		return into(&p.replaceBase, negated)
+	case "systempromptmode", "promptmode":
+		return into(&p.replaceBase, replaces)
+	case "includeprojectcontext", "inheritprojectcontext":
+		return into(&p.skipContext, negated)
+	case "enabled":
+		return into(&p.disabled, negated)
+	case "disabled":
+		return into(&p.disabled, boolean)
+	}
+	return nil
+}
+
+// setTools also takes OpenCode's form, a map that switches single tools off.
+func (p *Profile) setTools(n *yaml.Node) (err error) {
+	if n.Kind != yaml.MappingNode {
+		p.settings.Tools, err = selection(n)
+		return err
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		off, err := negated(pair[1])
+		if err != nil {
+			return err
+		}
+		if off {
+			p.denied = append(p.denied, pair[0].Value)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,115 @@
+package profile
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// into returns a setter that stores what read makes of a front matter value.
+func into[T any](field *T, read func(*yaml.Node) (T, error)) func(*yaml.Node) error {
+	return func(n *yaml.Node) error {
+		value, err := read(n)
+		if err == nil {
+			*field = value
+		}
+		return err
+	}
+}
+
+func text(n *yaml.Node) (string, error) {
+	if n.Kind != yaml.ScalarNode {
+		return "", errors.New("must be text; put it in quotes")
+	}
+	return strings.TrimSpace(n.Value), nil
+}
+
+func boolean(n *yaml.Node) (bool, error) {
+	switch strings.ToLower(n.Value) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, fmt.Errorf("must be true or false, not %q", n.Value)
+}
+
+func negated(n *yaml.Node) (bool, error) {
+	b, err := boolean(n)
+	return !b && err == nil, err
+}
+
+func replaces(n *yaml.Node) (bool, error) {
+	return strings.EqualFold(n.Value, "replace"), nil
+}
+
+func count(n *yaml.Node) (int, error) {
+	value, err := strconv.ParseUint(strings.ReplaceAll(n.Value, "_", ""), 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("must be a whole number in plain digits, below 2^31, not %q", n.Value)
+	}
+	return int(value), nil
+}
+
+func thinking(n *yaml.Node) (string, error) {
+	if on, err := boolean(n); err == nil {
+		if on {
+			return inherit, nil
+		}
+		return "off", nil
+	}
+	level, err := text(n)
+	return strings.ToLower(level), err
+}
+
+// firstChoice reads a model. Some extensions list fallbacks after it.
+func firstChoice(n *yaml.Node) (string, error) {
+	names, err := list(n)
+	if len(names) == 0 {
+		return "", err
+	}
+	return names[0], nil
+}
+
+// selection reads a list for which one word may stand: nil for all, empty for none.
+func selection(n *yaml.Node) ([]string, error) {
+	switch strings.ToLower(n.Value) {
+	case "true", "all", inherit:
+		return nil, nil
+	case "false", "none":
+		return []string{}, nil
+	}
+	return list(n)
+}
+
+// list reads a YAML list or comma-separated text. The result is never nil.
+func list(n *yaml.Node) ([]string, error) {
+	items := []*yaml.Node{n}
+	if n.Kind == yaml.SequenceNode {
+		items = n.Content
+	}
+	names := []string{}
+	for _, item := range items {
+		if item.Kind != yaml.ScalarNode {
+			return nil, errors.New("must be a list of names, or names with commas between them")
+		}
+		depth := 0 // Claude Code writes Agent(scout, worker)
+		for _, name := range strings.FieldsFunc(item.Value, func(r rune) bool {
+			switch r {
+			case '(':
+				depth++
+			case ')':
+				depth--
+			}
+			return depth == 0 && (r == ',' || r == '\n')
+		}) {
+			if name = strings.TrimSpace(name); name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
