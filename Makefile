@@ -1,0 +1,59 @@
+PREFIX    ?= $(HOME)/.local
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+FUZZTIME  ?= 20s
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+
+BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERSION)"
+# Runs a command with the Node.js that .ci/tools chose.
+WITH_NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
+JS_BIN := fixtures/npm/lint/node_modules/.bin
+
+.PHONY: build install dist tools test lint fuzz soak demo clean
+
+build:
+	$(BUILD) -o bin/pibridge ./cmd/pibridge
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/pibridge "$(DESTDIR)$(PREFIX)/bin/pibridge"
+
+dist:
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=pibridge-$(VERSION)-$$platform; \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(BUILD) -o dist/$$name/pibridge ./cmd/pibridge; \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.tar.gz > SHA256SUMS
+
+tools:
+	@.ci/tools current old-pi peers
+
+test: tools
+	go test -race -timeout 30m ./...
+
+lint:
+	@.ci/tools current lint golangci-lint
+	.tools/bin/golangci-lint run --allow-parallel-runners
+	$(WITH_NODE) $(JS_BIN)/oxlint --deny-warnings
+	$(WITH_NODE) $(JS_BIN)/tsc -p .ci/tsconfig.json
+
+# go test fuzzes one function of one package at a time.
+fuzz:
+	@set -e; git grep --untracked -oE '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		echo "$$name in $$(dirname $$file)"; \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file); \
+	done
+
+soak:
+	@.ci/tools current
+	go run ./fixtures/soak $(SOAKFLAGS)
+
+demo:
+	@.ci/tools current
+	@go run ./fixtures/demo
+
+clean:
+	rm -rf bin dist
