@@ -1,5 +1,9 @@
 // Package config reads server entries from the files and variables that people
 // and hosts write them in.
+//
+// [Load] parses each source into a tree (json.go, toml.go), finds the servers
+// in it (shapes.go), merges them by name, and builds an [Entry] from each
+// (build.go), key by key (keys.go).
 package config
 
 import (
@@ -19,42 +23,57 @@ const (
 )
 
 // An Entry says how to reach one server. Its variables are expanded and its
-// defaults filled in, so it holds secrets.
+// defaults filled in, so it holds secrets. The tags are the format of [Encode].
 type Entry struct {
-	Name string
+	Name string `json:"name"`
 	// Source names the file or variable that the entry came from.
-	Source string
+	Source string `json:"source,omitzero"`
 	// Problem, if set, says why this server cannot start and how to fix it,
-	// as for an unset variable. It costs no other server anything.
-	Problem string
+	// as for an unset variable. It costs no other server anything. It names
+	// the source, and leaves naming the server to whoever reports it.
+	Problem string `json:"problem,omitzero"`
 
-	Transport Transport
-	Command   string
-	Args      []string
-	Env       map[string]string
-	Dir       string // absolute
-	URL       string
-	Headers   map[string]string
-	OAuth     OAuth
+	Transport Transport         `json:"transport"`
+	Command   string            `json:"command,omitzero"`
+	Args      []string          `json:"args,omitzero"`
+	Env       map[string]string `json:"env,omitzero"`
+	Dir       string            `json:"dir,omitzero"` // absolute
+	URL       string            `json:"url,omitzero"`
+	Headers   map[string]string `json:"headers,omitzero"`
+	OAuth     OAuth             `json:"oauth,omitzero"`
 	// Protocol is "2026-07-28" for a server that is not to be sent initialize.
-	Protocol string
+	Protocol string `json:"protocol,omitzero"`
 
-	Required       bool
-	Eager          bool
-	Timeout        time.Duration // of a call, renewed by progress
-	StartupTimeout time.Duration
+	Required       bool          `json:"required,omitzero"`
+	Eager          bool          `json:"eager,omitzero"`
+	Timeout        time.Duration `json:"timeout,omitzero"` // of a call, renewed by progress
+	StartupTimeout time.Duration `json:"startupTimeout,omitzero"`
 	// Sampling lets the server use pi's model.
-	Sampling bool
+	Sampling bool `json:"sampling,omitzero"`
 	// ShareSession lets a server that declares pibridge/session be told about
 	// the pi session that calls it.
-	ShareSession bool
+	ShareSession bool `json:"shareSession,omitzero"`
 
 	schema.Options
+
+	// scripts are the `!command` values, which stay empty until Resolve.
+	scripts []script
+	// variables are the values that expansion put in, for Mask.
+	variables []string
 }
 
 // OAuth holds the sign-in settings of an HTTP server. All are optional.
 type OAuth struct {
-	ClientID, ClientSecret string
-	Scope                  string
-	CallbackPort           int
+	// Disabled is set by `"oauth": false`: a 401 then starts no sign-in.
+	Disabled     bool   `json:"disabled,omitzero"`
+	ClientID     string `json:"clientId,omitzero"`
+	ClientSecret string `json:"clientSecret,omitzero"`
+	// ClientName is the name to register under.
+	ClientName   string `json:"clientName,omitzero"`
+	Scope        string `json:"scope,omitzero"` // separated by spaces
+	CallbackPort int    `json:"callbackPort,omitzero"`
+	// CallbackURL is the registered redirect URI.
+	CallbackURL string `json:"callbackUrl,omitzero"`
+	// MetadataURL names the authorization server's metadata, in place of discovery.
+	MetadataURL string `json:"authServerMetadataUrl,omitzero"`
 }

@@ -1,0 +1,197 @@
+package config
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// A key says how one member of a server entry is read.
+type key struct {
+	only Transport             // Stdio, HTTP (with SSE), or "" for all
+	read func(*builder, *node) // nil for a key that is known and passed over
+}
+
+// table spreads each row over the keys that its name lists, which are the
+// spellings of different programs. The keys in passed mean nothing here.
+func table(rows map[string]key, passed string) map[string]key {
+	keys := map[string]key{}
+	for name := range strings.FieldsSeq(passed) {
+		keys[name] = key{}
+	}
+	for names, row := range rows {
+		for name := range strings.FieldsSeq(names) {
+			keys[name] = row
+		}
+	}
+	return keys
+}
+
+// foreignKeys are the per-server settings of other programs: VS Code's, Codex's,
+// OpenCode's, pi's and its adapter's, then those of other editors.
+const foreignKeys = `gallery version dev sandbox sandboxEnabled
+	env_vars environment_id startup_readiness supports_parallel_tool_calls tool_input_schema_max_bytes
+	omit_tools_from default_tools_approval_mode oauth_resource experimental_environment
+	codemode description idleTimeout directTools exposeResources debug
+	alwaysAllow autoApprove alwaysLoad trust transportType watchPaths source title icon id`
+
+var serverKeys = sync.OnceValue(func() map[string]key {
+	return table(map[string]key{
+		"name type transport enabled disabled": {}, // read before the others
+
+		"command":         {Stdio, (*builder).command},
+		"args":            {Stdio, (*builder).args},
+		"env environment": {Stdio, (*builder).env},
+		"envFile":         {Stdio, (*builder).envFile},
+		"cwd":             {Stdio, func(b *builder, n *node) { b.entry.Dir = absolute(b.dir, b.path(n)) }},
+
+		"url serverUrl httpUrl": {HTTP, func(b *builder, n *node) { b.entry.URL = b.address(n) }},
+		"headers http_headers":  {HTTP, (*builder).headers},
+		"env_http_headers":      {HTTP, (*builder).headersFromVariables},
+		"bearer_token_env_var":  {HTTP, (*builder).bearerFromVariable},
+		"bearer_token":          {HTTP, func(b *builder, n *node) { b.setHeader(n, authorization, "Bearer "+b.text(n)) }},
+		"oauth":                 {HTTP, (*builder).oauth},
+		"auth":                  {HTTP, (*builder).auth},
+		"scopes":                {HTTP, (*builder).scope},
+		"headersHelper http_headers_helper": {HTTP, func(b *builder, n *node) {
+			b.warn(`%q is not run; give each header its own command, as in "Authorization": "!COMMAND"`, n.key)
+		}},
+
+		"ref": {"", (*builder).ref},
+		"credentialRef": {"", func(b *builder, _ *node) {
+			b.fail(`"credentialRef" is unresolved; the host must replace it with "headers" or "env"`)
+		}},
+
+		"timeout":                            {"", (*builder).timeout},
+		"tool_timeout_sec":                   {"", func(b *builder, n *node) { b.duration(&b.entry.Timeout, n, time.Second) }},
+		"startupTimeout startup_timeout_sec": {"", func(b *builder, n *node) { b.duration(&b.entry.StartupTimeout, n, time.Second) }},
+		"startup_timeout_ms": {"", func(b *builder, n *node) {
+			if b.fields.get("startup_timeout_sec") == nil {
+				b.duration(&b.entry.StartupTimeout, n, time.Millisecond)
+			}
+		}},
+
+		"required":     {"", func(b *builder, n *node) { b.entry.Required = b.flag(n, true) }},
+		"sampling":     {"", func(b *builder, n *node) { b.entry.Sampling = b.flag(n, false) }},
+		"shareSession": {"", func(b *builder, n *node) { b.entry.ShareSession = b.flag(n, false) }},
+		"lifecycle":    {"", (*builder).lifecycle},
+		"protocol":     {"", (*builder).protocol},
+
+		"includeTools enabled_tools": {"", (*builder).includeTools},
+		"excludeTools disabled_tools disabledTools": {"", func(b *builder, n *node) {
+			b.entry.ExcludeTools = append(b.entry.ExcludeTools, b.texts(n)...)
+		}},
+		"tools": {"", func(b *builder, n *node) {
+			if n.is(list) { // Copilot's allowlist; Codex's table of this name is about approvals
+				b.includeTools(n)
+			}
+		}},
+		"exposure":     {"", func(b *builder, n *node) { b.entry.Exposure = b.exposure(n) }},
+		"toolExposure": {"", (*builder).toolExposure},
+	}, foreignKeys)
+})
+
+// ref reads agentproto's one key for the command or the URL.
+func (b *builder) ref(n *node) {
+	if b.entry.Transport == Stdio {
+		b.command(n)
+	} else {
+		b.entry.URL = b.address(n)
+	}
+}
+
+// timeout reads seconds. OpenCode writes milliseconds: one number for starting
+// and for calls, or an object that tells them apart.
+func (b *builder) timeout(n *node) {
+	switch {
+	case b.dialect != openCode:
+		b.duration(&b.entry.Timeout, n, time.Second)
+	case n.is(object):
+		if start := n.first("startup", "catalog"); start != nil {
+			b.duration(&b.entry.StartupTimeout, start, time.Millisecond)
+		}
+		if call := n.first("execution", "request"); call != nil {
+			b.duration(&b.entry.Timeout, call, time.Millisecond)
+		}
+	default:
+		b.duration(&b.entry.Timeout, n, time.Millisecond)
+		if b.fields.get("startupTimeout") == nil {
+			b.duration(&b.entry.StartupTimeout, n, time.Millisecond)
+		}
+	}
+}
+
+func (b *builder) lifecycle(n *node) {
+	switch b.text(n) {
+	case "lazy", "lazy-keep-alive":
+		b.entry.Eager = false
+	case "eager", "keep-alive": // the longer names are pi-mcp-adapter's
+		b.entry.Eager = true
+	default:
+		b.reject(n, `"lifecycle" must be lazy or eager`)
+	}
+}
+
+func (b *builder) protocol(n *node) {
+	switch value := b.text(n); value {
+	case "auto", "legacy":
+		b.entry.Protocol = ""
+	case "2026-07-28":
+		b.entry.Protocol = value
+	default:
+		b.reject(n, `"protocol" must be auto or 2026-07-28`)
+	}
+}
+
+// includeTools takes an empty allowlist to allow nothing, as Codex does.
+func (b *builder) includeTools(n *node) {
+	if b.entry.IncludeTools = b.texts(n); len(b.entry.IncludeTools) == 0 {
+		b.entry.IncludeTools = []string{""} // matches no tool, since each has a name
+		b.warn("%q is empty, so the server has no tools; remove the key to have them all", n.key)
+	}
+}
+
+func (b *builder) exposure(n *node) schema.Exposure {
+	switch value := schema.Exposure(b.text(n)); value {
+	case schema.Direct, schema.Deferred, schema.Codemode, schema.Hidden:
+		return value
+	case "codemode-deferred":
+		return schema.Codemode
+	default:
+		b.reject(n, "%q must be direct, deferred, codemode or hidden", n.key)
+		return schema.Hidden
+	}
+}
+
+func (b *builder) toolExposure(n *node) {
+	b.entry.ToolExposure = nil
+	for _, rule := range b.members(n) {
+		b.entry.ToolExposure = append(b.entry.ToolExposure, schema.ExposureRule{Pattern: rule.key, Exposure: b.exposure(rule)})
+	}
+}
+
+func (b *builder) bearerFromVariable(n *node) {
+	name := b.text(n)
+	switch token := os.Getenv(name); {
+	case !isVariableName(name): // often the token itself, so it is not shown
+		b.reject(n, "%q must be the name of a variable that holds the token", n.key)
+	case token == "":
+		b.problem("%q names %s, which is not set; export it", n.key, name)
+	default:
+		b.setHeader(nil, authorization, "Bearer "+token)
+	}
+}
+
+// headersFromVariables leaves out a header whose variable is unset, as Codex does.
+func (b *builder) headersFromVariables(n *node) {
+	for _, header := range b.members(n) {
+		if value := os.Getenv(b.text(header)); strings.TrimSpace(value) != "" {
+			b.setHeader(nil, header.key, value)
+		} else {
+			b.warn("header %q is not sent, as its variable in %q is not set; export it", header.key, n.key)
+		}
+	}
+}

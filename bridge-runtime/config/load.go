@@ -1,0 +1,115 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// maxWarnings keeps a file full of strange keys from burying the terminal.
+const maxWarnings = 50
+
+// Sources says where the entries are. Later ones win, by server name.
+type Sources struct {
+	// Files are JSON, or TOML if so named. "-" reads Stdin.
+	Files []string
+	// Inline is the value of PIBRIDGE_CONFIG, a path or the JSON. It merges last.
+	Inline string
+	// Dir is the working folder, where relative paths start. Empty is the process's.
+	Dir   string
+	Stdin io.Reader
+}
+
+// A Config is the merged content of some [Sources].
+type Config struct {
+	Entries  []Entry  // the enabled ones, sorted by name
+	Disabled []string // sorted
+	Warnings []string
+}
+
+// A loader holds what the entries of one Load share.
+type loader struct {
+	dir      string
+	warnings []string
+	expanded int // bytes that variables have put in
+}
+
+// Load reads and merges the sources. It fails on one that is unreadable or
+// invalid. What is wrong only on this machine, such as an unset variable, goes
+// into that entry's Problem. It runs no command.
+func Load(from Sources) (Config, error) {
+	var err error
+	if from.Dir, err = filepath.Abs(from.Dir); err != nil {
+		return Config{}, fmt.Errorf("finding the working folder: %w", err)
+	}
+	sources, err := from.read()
+	if err != nil {
+		return Config{}, err
+	}
+	servers, err := merge(sources)
+	if err != nil {
+		return Config{}, err
+	}
+	var config Config
+	l := &loader{dir: from.Dir}
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		entry, enabled, err := l.build(servers[name])
+		switch {
+		case err != nil:
+			return Config{}, err
+		case enabled:
+			config.Entries = append(config.Entries, entry)
+		default:
+			config.Disabled = append(config.Disabled, name)
+		}
+	}
+	if err := checkCollisions(config.Entries); err != nil {
+		return Config{}, err
+	}
+	config.Warnings = l.warnings
+	return config, nil
+}
+
+// merge returns, for each server, the declaration that says how to reach it
+// and the later ones that only adjust it.
+func merge(sources []source) (map[string][]declaration, error) {
+	servers := map[string][]declaration{}
+	for _, source := range sources {
+		declarations, err := source.declarations()
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source.name, err)
+		}
+		seen := map[string]bool{}
+		for _, d := range declarations {
+			if d.name == "" {
+				return nil, fmt.Errorf("%s: a server has an empty name; give it one", source.name)
+			}
+			if seen[d.name] {
+				return nil, fmt.Errorf("%s: server %q appears twice; rename or remove one", source.name, d.name)
+			}
+			seen[d.name] = true
+			if !d.onlyAdjusts() {
+				servers[d.name] = nil
+			}
+			servers[d.name] = append(servers[d.name], d)
+		}
+	}
+	return servers, nil
+}
+
+func checkCollisions(entries []Entry) error {
+	owners := map[string]*Entry{}
+	for i, entry := range entries {
+		namespace := schema.Namespace(entry.Name)
+		if other := owners[namespace]; other != nil {
+			return fmt.Errorf("%s: server %q collides with server %q of %s: pi would call the tools of both %s__*; rename one",
+				entry.Source, entry.Name, other.Name, other.Source, namespace)
+		}
+		owners[namespace] = &entries[i]
+	}
+	return nil
+}

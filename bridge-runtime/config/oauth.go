@@ -1,0 +1,58 @@
+package config
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// oauthKeys are pi's, with the spellings of Codex, OpenCode and Cursor.
+var oauthKeys = sync.OnceValue(func() map[string]key {
+	return table(map[string]key{
+		"clientId client_id CLIENT_ID": {"", func(b *builder, n *node) { b.entry.OAuth.ClientID = b.text(n) }},
+		"clientSecret client_secret CLIENT_SECRET": {"", func(b *builder, n *node) {
+			b.entry.OAuth.ClientSecret = b.secret(inOAuth, "clientSecret", n)
+		}},
+		"clientName":                 {"", func(b *builder, n *node) { b.entry.OAuth.ClientName = b.text(n) }},
+		"scope scopes":               {"", (*builder).scope},
+		"callbackPort callback_port": {"", (*builder).callbackPort},
+		"callbackUrl callback_url redirectUri redirect_uri": {"", func(b *builder, n *node) {
+			b.entry.OAuth.CallbackURL = b.address(n)
+		}},
+		"authServerMetadataUrl": {"", func(b *builder, n *node) { b.entry.OAuth.MetadataURL = b.address(n) }},
+		"enabled":               {"", func(b *builder, n *node) { b.entry.OAuth.Disabled = !b.flag(n, true) }},
+	}, "clientRegistration enterpriseManaged authorization_server_issuer")
+})
+
+func (b *builder) oauth(n *node) {
+	switch n.kind {
+	case boolean:
+		b.entry.OAuth.Disabled = !b.flag(n, true)
+	case object:
+		b.apply(n, oauthKeys())
+	default:
+		b.fail("%q must be an object or false, not %s", n.key, n.kind)
+	}
+}
+
+// auth is Cursor's name for oauth. In pi it lends a provider's credential to
+// the server, and in Codex it is a word that picks among its own sign-ins.
+func (b *builder) auth(n *node) {
+	switch {
+	case n.get("provider") != nil:
+		b.warn(`"auth" is ignored, as pibridge does not read pi's credentials; set an Authorization header`)
+	case n.is(object):
+		b.oauth(n)
+	}
+}
+
+func (b *builder) scope(n *node) { b.entry.OAuth.Scope = strings.Join(b.texts(n), " ") }
+
+func (b *builder) callbackPort(n *node) {
+	port, err := strconv.ParseUint(b.text(n), 10, 16)
+	if err != nil {
+		b.reject(n, "%q must be a port number, up to 65535", n.key)
+		return
+	}
+	b.entry.OAuth.CallbackPort = int(port)
+}

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+const example = `write {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}`
+
+// A dialect is a way of writing values. The keys of all writers are accepted in each.
+type dialect int
+
+const (
+	common   dialect = iota // Claude, Cursor, pi, VS Code, Codex
+	openCode                // {env:NAME}, and timeouts in milliseconds
+	literal                 // ACP, agentproto: a host has resolved everything
+)
+
+// A declaration is what one source says of one server.
+type declaration struct {
+	name, source string
+	dialect      dialect
+	fields       *node  // an object
+	encoded      *Entry // in place of fields, from Encode
+}
+
+// The keys that say how a server is reached.
+func typeKeys() []string { return []string{"type", "transport"} }
+func urlKeys() []string  { return []string{"url", "serverUrl", "httpUrl"} }
+func reachKeys() []string {
+	return slices.Concat(typeKeys(), urlKeys(), []string{"command", "ref"})
+}
+
+// onlyAdjusts reports whether d changes an earlier entry and keeps the rest of
+// it, as `{"enabled": false}` does in pi and OpenCode.
+func (d declaration) onlyAdjusts() bool {
+	return d.encoded == nil && d.fields.first(reachKeys()...) == nil
+}
+
+// declarations finds the servers in a source, whichever program wrote it.
+func (s source) declarations() ([]declaration, error) {
+	root, err := s.parse()
+	switch {
+	case err != nil:
+		return nil, err
+	case root.is(list):
+		return s.group(root, literal)
+	case !root.is(object):
+		return nil, fmt.Errorf("holds %s, not servers; %s", root.kind, example)
+	case root.get(formatKey) != nil:
+		return s.decode()
+	}
+	var all []declaration
+	found := false
+	for _, member := range root.items {
+		var some []declaration
+		switch member.key {
+		case "mcpServers", "mcp_servers", "servers":
+			some, err = s.group(member, common)
+		case "mcp":
+			some, err = s.underMCP(member, root)
+		default:
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		all, found = append(all, some...), true
+	}
+	if found {
+		return all, misspeltGroup(root)
+	}
+	return s.unwrapped(root)
+}
+
+// underMCP reads "mcp". OpenCode 1 has its servers there. OpenCode 2 and VS
+// Code's settings.json have them one level down, beside other settings.
+func (s source) underMCP(mcp, root *node) ([]declaration, error) {
+	servers := mcp.get("servers")
+	if servers == nil || isServer(servers) {
+		if isServer(mcp) {
+			return s.group(&node{kind: object, items: root.items}, common) // a server called mcp
+		}
+		return s.group(mcp, openCode)
+	}
+	beside := &node{kind: object, items: slices.DeleteFunc(slices.Clone(mcp.items), func(n *node) bool {
+		return !isServer(n) || servers.get(n.key) != nil
+	})}
+	old, err := s.group(beside, openCode)
+	if err != nil {
+		return nil, err
+	}
+	current, err := s.group(servers, openCode)
+	return append(old, current...), err
+}
+
+func isServer(n *node) bool {
+	reach := n.first(reachKeys()...)
+	return reach != nil && !reach.is(object)
+}
+
+// unwrapped reads a file that has none of the keys that hold servers. Claude
+// Code's plugins write the servers at the top.
+func (s source) unwrapped(root *node) ([]declaration, error) {
+	if err := misspeltGroup(root); err != nil {
+		return nil, err
+	}
+	rest := slices.DeleteFunc(slices.Clone(root.items), func(n *node) bool {
+		return isComment(n.key) || n.key == "autoEnableCodemode" || n.key == "inputs"
+	})
+	switch {
+	case !slices.ContainsFunc(rest, func(n *node) bool { return !isServer(n) }):
+		return s.group(&node{kind: object, items: rest}, common)
+	case s.isTOML():
+		return nil, errors.New("names no servers; add a table [mcp_servers.NAME] with a command or url")
+	default:
+		return nil, errors.New("names no servers; " + example)
+	}
+}
+
+// misspeltGroup finds servers under a key such as "mcpservers". Other keys at
+// the top are the settings of whichever program owns the file.
+func misspeltGroup(root *node) error {
+	groups := []string{"mcpServers", "mcp_servers", "servers", "mcp"}
+	for _, member := range root.items {
+		if !slices.Contains(groups, member.key) && slices.ContainsFunc(member.items, isServer) {
+			if meant := closest(member.key, groups); meant != "" {
+				return fmt.Errorf("unknown key %q; did you mean %q?", member.key, meant)
+			}
+		}
+	}
+	return nil
+}
+
+// group reads an object of servers by name, or a host's list of named ones.
+func (s source) group(servers *node, d dialect) ([]declaration, error) {
+	if servers.isScalar() {
+		return nil, fmt.Errorf("%q is %s, not an object of servers; %s", servers.key, servers.kind, example)
+	}
+	var all []declaration
+	for i, fields := range servers.items {
+		name := fields.key
+		if servers.is(list) {
+			if !fields.get("name").is(text) {
+				return nil, fmt.Errorf(`server %d of the list has no "name"; write {"name": "NAME", ...}`, i+1)
+			}
+			name, d = fields.get("name").text, literal
+		}
+		switch {
+		case fields.is(object):
+			all = append(all, declaration{name: name, source: s.name, dialect: d, fields: fields})
+		case !isComment(name):
+			return nil, fmt.Errorf(`server %q is %s; write an object with a "command" or "url"`, name, fields.kind)
+		}
+	}
+	return all, nil
+}

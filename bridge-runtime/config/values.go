@@ -1,0 +1,203 @@
+package config
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// maxMembers bounds one server's env, headers or toolExposure. A host that
+	// passes on its whole environment sends a few hundred.
+	maxMembers = 5000
+	// maxTimeout stands in for any longer one, which would overflow a Duration.
+	maxTimeout = 365 * 24 * time.Hour
+	// likelyMilliseconds is the number of seconds from which a timeout was more
+	// likely written for Claude Code or Gemini, which count milliseconds.
+	likelyMilliseconds = 10_000
+
+	authorization = "Authorization"
+)
+
+// text reads a string with its variables expanded, or a number or boolean as written.
+func (b *builder) text(n *node) string {
+	if !n.isScalar() {
+		b.fail("%q must be text, not %s", n.key, n.kind)
+	}
+	if strings.ContainsRune(n.text, 0) {
+		b.fail("%q holds a NUL character, which no program can be given; remove it", n.key)
+	}
+	return b.expand(n.text)
+}
+
+// path reads text in which a leading ~/ is the home folder.
+func (b *builder) path(n *node) string {
+	if b.dialect != literal && strings.HasPrefix(n.text, "~") {
+		return expandHome(b.text(n))
+	}
+	return b.text(n)
+}
+
+func (b *builder) texts(n *node) []string { return each(n, b.text) }
+func (b *builder) paths(n *node) []string { return each(n, b.path) }
+
+// each reads the items of a list. Anything else counts as a list of one.
+func each(n *node, read func(*node) string) []string {
+	if !n.is(list) {
+		return []string{read(n)}
+	}
+	var values []string
+	for _, item := range n.items {
+		item.key = n.key // for messages
+		values = append(values, read(item))
+	}
+	return values
+}
+
+// flag reads a boolean, or text that spells one. If a variable spoils it, the
+// result is safe.
+func (b *builder) flag(n *node, safe bool) bool {
+	value, err := strconv.ParseBool(b.text(n))
+	if err != nil {
+		b.reject(n, "%q must be true or false", n.key)
+		return safe
+	}
+	return value
+}
+
+func (b *builder) duration(into *time.Duration, n *node, unit time.Duration) {
+	units := "seconds"
+	if unit == time.Millisecond {
+		units = "milliseconds"
+	}
+	count, err := strconv.ParseFloat(b.text(n), 64)
+	if positive := count > 0; err != nil || !positive { // NaN is not
+		b.reject(n, "%q must be a number of %s above 0", n.key, units)
+		return
+	}
+	if unit == time.Second && count >= likelyMilliseconds {
+		b.warn("%q is in seconds, and this is hours; if it was meant in milliseconds, divide it by 1000", n.key)
+	}
+	*into = max(time.Duration(min(count*float64(unit), float64(maxTimeout))), time.Millisecond)
+}
+
+// members reads an object, or ACP's list of {name, value}, less what is null.
+func (b *builder) members(n *node) []*node {
+	if n.isScalar() {
+		b.fail(`%q must be an object, as in {"NAME": "value"}, not %s`, n.key, n.kind)
+	}
+	if len(n.items) > maxMembers {
+		b.fail("%q is past the limit of %d members", n.key, maxMembers)
+		return nil
+	}
+	var members []*node
+	seen := map[string]bool{}
+	for _, item := range n.items {
+		if n.is(list) {
+			name, value := item.get("name"), item.get("value")
+			if !name.is(text) || value == nil {
+				b.fail(`%q must be an object, as in {"NAME": "value"}, or a list of {"name": ..., "value": ...}`, n.key)
+				return nil
+			}
+			item = &node{kind: value.kind, key: name.text, text: value.text}
+		} else if seen[item.key] {
+			b.fail("%q appears twice in %q; keep one", item.key, n.key)
+		}
+		if item.kind != null && !strings.HasPrefix(item.key, "//") {
+			seen[item.key] = true
+			members = append(members, item)
+		}
+	}
+	return members
+}
+
+func (b *builder) env(n *node) {
+	for _, member := range b.members(n) {
+		if member.key == "" || strings.ContainsAny(member.key, "=\x00") { // may hold the value, so not shown
+			b.fail(`a name in %q is empty or holds "="; write {"NAME": "value"}`, n.key)
+			return
+		}
+		b.setEnv(member.key, b.secret(inEnv, member.key, member))
+	}
+}
+
+func (b *builder) setEnv(name, value string) {
+	if b.entry.Env == nil {
+		b.entry.Env = map[string]string{}
+	}
+	b.entry.Env[name] = value
+}
+
+func (b *builder) headers(n *node) {
+	for _, member := range b.members(n) {
+		b.setHeader(member, member.key, b.secret(inHeaders, member.key, member))
+	}
+}
+
+// setHeader sets a header to a value read from n, or from a variable if n is nil.
+func (b *builder) setHeader(n *node, name, value string) {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+	}) { // may hold the value, so not shown
+		b.fail(`a header's name is empty or holds a space, a colon or the like; write {"Name": "value"}`)
+		return
+	}
+	if value = strings.TrimSpace(value); !isHeaderValue(value) {
+		const format = "header %q holds a line break or a control character; remove it"
+		if n == nil {
+			b.problem(format, name)
+		} else {
+			b.reject(n, format, name)
+		}
+	}
+	if b.entry.Headers == nil {
+		b.entry.Headers = map[string]string{}
+	}
+	maps.DeleteFunc(b.entry.Headers, func(other, _ string) bool { return strings.EqualFold(other, name) })
+	b.entry.Headers[name] = value
+}
+
+func isHeaderValue(value string) bool {
+	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}
+
+// envFile reads the NAME=value lines that VS Code and Cursor add to env, which wins.
+func (b *builder) envFile(n *node) {
+	data, err := readFile(b.dir, b.path(n))
+	if err != nil {
+		b.problem(`the file that "envFile" names: %v`, err)
+		return
+	}
+	if !b.spend(len(data)) {
+		return
+	}
+	fromEnv := maps.Clone(b.entry.Env)
+	for line := range strings.Lines(string(data)) {
+		name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
+		name = strings.TrimSpace(name)
+		if _, set := fromEnv[name]; !found || !isVariableName(name) || set {
+			continue
+		}
+		value, closed := envFileValue(strings.TrimSpace(value))
+		if !closed {
+			b.problem(`in the file that "envFile" names, the quote of %s does not close on its line; write line breaks as \n`, name)
+			return
+		}
+		b.setEnv(name, value)
+	}
+}
+
+// envFileValue takes off a value's quotes and closing comment.
+func envFileValue(value string) (_ string, closed bool) {
+	if rest, quoted := strings.CutPrefix(value, "'"); quoted {
+		value, _, closed = strings.Cut(rest, "'")
+		return value, closed
+	}
+	if rest, quoted := strings.CutPrefix(value, `"`); quoted {
+		value, _, closed = strings.Cut(strings.NewReplacer(`\n`, "\n", `\\`, `\`, `\"`, "\x00").Replace(rest), `"`)
+		return strings.ReplaceAll(value, "\x00", `"`), closed
+	}
+	value, _, _ = strings.Cut(value, " #")
+	return strings.TrimSpace(value), true
+}
