@@ -1,0 +1,207 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxBacklog is how many progress reports wait for a slow caller. Older ones
+// are dropped, since a newer one supersedes them.
+const maxBacklog = 64
+
+// Progress is a server's report on a running call. Total is 0 if unknown.
+type Progress struct {
+	Progress, Total float64
+	Message         string
+}
+
+// A call is one request in flight.
+type call struct {
+	id     int64
+	method string
+	params jsontext.Value
+	frame                     // the encoded request
+	stop   context.CancelFunc // ends the HTTP exchange that carries it
+	wake   chan struct{}      // holds a token when the fields below have news
+
+	// Guarded by Conn.mu.
+	reports []Progress
+	settled bool
+	result  jsontext.Value
+	err     error
+}
+
+// patience says how long a request may go unanswered. Zero is for ever.
+type patience timeoutError
+
+// Call sends a request and returns its result as the server wrote it. params
+// is an object, or empty. progress, if not nil, runs on the caller's goroutine.
+//
+// The call fails when the entry's Timeout passes with no progress, not
+// counting time in which the server waits for the user. On that, and when ctx
+// ends, the server is told to cancel. A call that may have run is never sent
+// again.
+func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, progress func(Progress)) (jsontext.Value, error) {
+	limit := patience{c.entry.Timeout, "timeout"}
+	if c.peer.Load().modern() {
+		result, err := c.callModern(ctx, method, params, limit, progress)
+		return result, c.masked(err)
+	}
+	result, err := c.request(ctx, method, params, limit, progress)
+	return result, c.masked(err)
+}
+
+// request makes one round trip.
+func (c *Conn) request(ctx context.Context, method string, params jsontext.Value, limit patience, progress func(Progress)) (jsontext.Value, error) {
+	for _, over := range [...]context.Context{ctx, c.life} {
+		if over.Err() != nil {
+			return nil, notSentError{context.Cause(over)}
+		}
+	}
+	k := &call{method: method, params: params, wake: make(chan struct{}, 1)}
+	c.mu.Lock()
+	c.lastID++
+	k.id = c.lastID
+	c.calls[k.id] = k
+	k.alone = len(c.calls) == 1
+	c.mu.Unlock()
+
+	var err error
+	if k.data, err = encodeRequest(k, c.peer.Load().meta); err != nil {
+		c.settle(k.id, nil, err)
+		return nil, err
+	}
+	c.wire.send(k)
+	return c.await(ctx, k, limit, progress)
+}
+
+// isWork reports whether a method makes the server do the user's work, as
+// opposed to setting up or describing the session.
+func isWork(method string) bool {
+	switch method {
+	case "initialize", "server/discover", "subscriptions/listen", "logging/setLevel", "ping":
+		return false
+	}
+	return !strings.HasSuffix(method, "/list")
+}
+
+func (c *Conn) await(ctx context.Context, k *call, limit patience, progress func(Progress)) (jsontext.Value, error) {
+	timer := time.NewTimer(limit.after)
+	defer timer.Stop()
+	expired := timer.C
+	if limit.after == 0 {
+		expired = nil
+	}
+	for {
+		select {
+		case <-k.wake:
+			if c.collect(k, progress) {
+				return k.result, k.err
+			}
+			timer.Reset(limit.after)
+		case <-expired:
+			left := limit.after - c.sinceUserInput()
+			if left <= 0 {
+				return c.giveUp(k, (*timeoutError)(&limit))
+			}
+			timer.Reset(left)
+		case <-ctx.Done():
+			return c.giveUp(k, context.Cause(ctx))
+		case <-c.life.Done():
+			return c.giveUp(k, context.Cause(c.life))
+		}
+	}
+}
+
+// collect passes on a call's progress, and reports whether it has its answer.
+func (c *Conn) collect(k *call, progress func(Progress)) bool {
+	c.mu.Lock()
+	reports, settled := k.reports, k.settled
+	k.reports = nil
+	c.mu.Unlock()
+	if progress != nil {
+		for _, report := range reports {
+			progress(report)
+		}
+	}
+	return settled
+}
+
+// giveUp ends the wait for a call, unless its answer has just come.
+func (c *Conn) giveUp(k *call, cause error) (jsontext.Value, error) {
+	if !c.settle(k.id, nil, cause) {
+		return k.result, k.err
+	}
+	if !c.wire.abandon(k) {
+		return nil, notSentError{cause}
+	}
+	// The protocol forbids cancelling initialize, and since 2026-07-28 the end
+	// of an HTTP exchange is itself the cancellation.
+	_, byExchange := c.wire.(*streamable)
+	if c.life.Err() == nil && k.method != "initialize" && (!byExchange || !c.peer.Load().modern()) {
+		go c.postQuietly(encodeCancel(k.id, cause))
+	}
+	return nil, cause
+}
+
+// postQuietly delivers a message whose loss only the log can be told of.
+func (c *Conn) postQuietly(message []byte) {
+	ctx, cancel := context.WithTimeout(c.life, c.entry.StartupTimeout)
+	defer cancel()
+	if err := c.wire.post(ctx, message); err != nil && !errors.Is(err, ErrClosed) {
+		c.log("undelivered", []byte(err.Error()))
+	}
+}
+
+// settle gives a call its one answer. It reports false if the call has had it.
+func (c *Conn) settle(id int64, result jsontext.Value, err error) bool {
+	c.mu.Lock()
+	k := c.calls[id]
+	if k != nil {
+		delete(c.calls, id)
+		k.settled, k.result, k.err = true, result, err
+	}
+	c.mu.Unlock()
+	if k != nil {
+		k.signal()
+	}
+	return k != nil
+}
+
+// settleAndEnd fails a call and ends the connection in one step, so that the
+// caller gets the call's own error and finds Done closed.
+func (c *Conn) settleAndEnd(k *call, err, cause error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !k.settled {
+		delete(c.calls, k.id)
+		k.settled, k.err = true, err
+	}
+	c.end(cause)
+}
+
+func (c *Conn) isSettled(k *call) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return k.settled
+}
+
+func (c *Conn) report(id int64, progress Progress) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k := c.calls[id]; k != nil {
+		k.reports = append(k.reports[max(0, len(k.reports)+1-maxBacklog):], progress)
+		k.signal()
+	}
+}
+
+func (k *call) signal() {
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}

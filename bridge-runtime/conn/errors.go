@@ -1,0 +1,125 @@
+package conn
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// How much of a server's text is kept: a screenful in an error, which the
+// model may read, and a stack trace's worth in a log.
+const (
+	maxQuotedBytes = 2 << 10
+	maxLoggedBytes = 16 << 10
+	// maxSecretBytes is masked beyond a cut, so that no cut halves a secret.
+	maxSecretBytes = 8 << 10
+)
+
+var (
+	// ErrNotSent marks, for errors.Is, the failure of a call that certainly
+	// did not run, because the server was gone or never read it.
+	ErrNotSent = errors.New("the request was not sent")
+	// ErrClosed is the Err of a connection that was ended by Close.
+	ErrClosed = errors.New("the connection was closed")
+
+	errTooLarge = errors.New("the server's answer is past the limit of 256 MiB for one message: ask it for less at a time")
+)
+
+// JSON-RPC's error codes.
+const (
+	codeMethodNotFound = -32601
+	codeInvalidParams  = -32602
+	codeInternal       = -32603
+)
+
+// A ServerError is a JSON-RPC error. Its fields are as the server wrote them;
+// the error that wraps it has the masked text.
+type ServerError struct {
+	Code    int64          `json:"code"`
+	Message string         `json:"message"`
+	Data    jsontext.Value `json:"data,omitempty"`
+}
+
+func (e *ServerError) Error() string {
+	text := fmt.Sprintf("%s (MCP error %d)", e.Message, e.Code)
+	if len(e.Data) > 0 && e.Data.Kind() != 'n' {
+		text += ": " + string(e.Data)
+	}
+	return text
+}
+
+// readServerError keeps the words of an error that has the wrong shape.
+func readServerError(raw jsontext.Value) *ServerError {
+	var e ServerError
+	if json.Unmarshal(raw, &e, schema.Lenient()) != nil || e.Message == "" && e.Code == 0 {
+		return &ServerError{Code: codeInternal, Message: string(raw)}
+	}
+	return &e
+}
+
+type timeoutError struct {
+	after time.Duration
+	key   string // of the entry
+}
+
+func (e *timeoutError) Error() string {
+	return fmt.Sprintf("timed out: no answer in %v; if the server needs longer, raise %q in its entry", e.after, e.key)
+}
+
+// A notSentError is ErrNotSent with the words of its cause.
+type notSentError struct{ error }
+
+func (e notSentError) Unwrap() []error { return []error{e.error, ErrNotSent} }
+
+// wordsOf drops an error's identity, for when its ErrNotSent is about one
+// request and must not be taken to hold for another.
+func wordsOf(err error) error { return errors.New(err.Error()) }
+
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e *maskedError) Error() string { return e.text }
+func (e *maskedError) Unwrap() error { return e.cause }
+
+// masked makes an error fit to leave the package.
+func (c *Conn) masked(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &maskedError{schema.Visible(c.excerpt([]byte(err.Error()), maxLoggedBytes)), err}
+}
+
+// explain masks an error of start-up. A server that hangs there has often
+// said why on stderr, as when it waits for a key or a download.
+func (c *Conn) explain(err error) error {
+	_, timedOut := errors.AsType[*timeoutError](err)
+	if w, ok := c.wire.(*stdio); ok && timedOut {
+		err = fmt.Errorf("%w%s", err, w.lastWords())
+	}
+	return c.masked(err)
+}
+
+// excerpt returns the start of a text, with no secret in it.
+func (c *Conn) excerpt(text []byte, limit int) string {
+	s := c.mask(string(text[:min(len(text), limit+maxSecretBytes)]))
+	if len(s) > limit {
+		s = s[:limit] + "…"
+	}
+	return strings.ToValidUTF8(strings.TrimSpace(s), "")
+}
+
+func (c *Conn) mask(text string) string {
+	if u, err := url.Parse(c.entry.URL); err == nil && u.RawQuery != "" {
+		text = strings.ReplaceAll(text, "?"+u.RawQuery, "")
+	}
+	return c.entry.Mask(text)
+}

@@ -1,0 +1,175 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// classicVersion is the last protocol version that opens with initialize.
+	classicVersion = "2025-11-25"
+	// modernVersion has no session: each request describes the client.
+	modernVersion = "2026-07-28"
+)
+
+// A peer is what a handshake learnt of the server.
+type peer struct {
+	version      string
+	capabilities object
+	experimental object
+	instructions string
+	meta         object // goes into each request, if modern
+}
+
+func (p *peer) modern() bool { return p.version >= modernVersion }
+
+// handshake opens with initialize, because old servers die on the
+// server/discover that go-sdk would send first.
+func (c *Conn) handshake(ctx context.Context) error {
+	var err error
+	if c.entry.Protocol == modernVersion {
+		err = c.negotiate(ctx, modernVersion)
+	} else if err = c.negotiate(ctx, classicVersion); isRefusal(err) && c.negotiate(ctx, modernVersion) == nil {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	if p := c.peer.Load(); p.modern() {
+		go c.subscribe(p)
+	} else if p.capabilities.has("logging") && c.logs(slog.LevelInfo) {
+		go c.askForLogs()
+	}
+	return nil
+}
+
+// isRefusal reports whether a server understood initialize and said no.
+func isRefusal(err error) bool {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return status.code == http.StatusBadRequest || status.code == http.StatusNotFound
+	}
+	_, ok := errors.AsType[*ServerError](err)
+	return ok
+}
+
+// negotiate has go-sdk shake hands, starting from version.
+func (c *Conn) negotiate(ctx context.Context, version string) error {
+	// The capabilities depend on the entry alone, because a server's tools
+	// can depend on them, and the generator must see what the shim sees.
+	capabilities := &mcp.ClientCapabilities{RootsV2: &mcp.RootCapabilities{}, Elicitation: &mcp.ElicitationCapabilities{}}
+	if c.entry.Sampling {
+		capabilities.Sampling = &mcp.SamplingCapabilities{}
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "pibridge", Version: "1"}, &mcp.ClientOptions{Capabilities: capabilities})
+	g := &greeter{conn: c, modern: version == modernVersion, answers: make(chan jsonrpc.Message, 1), closed: make(chan struct{})}
+	session, err := client.Connect(ctx, g, &mcp.ClientSessionOptions{ProtocolVersion: version})
+	if err != nil {
+		c.peer.Store(&peer{})
+		if g.failure != nil {
+			return g.failure
+		}
+		return fmt.Errorf("the handshake failed: %w", err)
+	}
+	return session.Close() // closes the greeter, and leaves the wire open
+}
+
+func (c *Conn) logLevel() jsontext.Value {
+	if c.logs(slog.LevelDebug) {
+		return encode("debug")
+	}
+	return encode("info")
+}
+
+// askForLogs sets a level, since some servers send no log until it is set.
+func (c *Conn) askForLogs() {
+	_, _ = c.request(c.life, "logging/setLevel", encode(object{"level": c.logLevel()}), c.startupLimit(), nil)
+}
+
+func (c *Conn) startupLimit() patience { return patience{c.entry.StartupTimeout, "startupTimeout"} }
+
+// A greeter is the mcp.Connection through which go-sdk shakes hands. It
+// keeps the raw answer, and shows go-sdk only the versions in it, because a
+// typed result fails whole on one odd member.
+type greeter struct {
+	conn    *Conn
+	modern  bool
+	answers chan jsonrpc.Message
+	closed  chan struct{}
+	once    sync.Once
+	failure error // of the last message, with its type intact
+}
+
+func (g *greeter) Connect(context.Context) (mcp.Connection, error) { return g, nil }
+func (g *greeter) SessionID() string                               { return "" }
+
+func (g *greeter) Close() error {
+	g.once.Do(func() { close(g.closed) })
+	return nil
+}
+
+func (g *greeter) Read(context.Context) (jsonrpc.Message, error) {
+	select {
+	case answer := <-g.answers:
+		return answer, nil
+	case <-g.closed:
+		return nil, io.EOF
+	}
+}
+
+func (g *greeter) Write(ctx context.Context, message jsonrpc.Message) error {
+	request, ok := message.(*jsonrpc.Request)
+	switch {
+	case !ok || request.Method == "notifications/cancelled":
+		return nil
+	case !request.IsCall():
+		g.failure = g.conn.wire.post(ctx, encodeLine(object{"method": encode(request.Method)}))
+		return g.failure
+	case g.modern && request.Method == "initialize":
+		// go-sdk falls back to initialize, which was refused or is ruled out.
+		return errors.New("the server does not speak protocol " + modernVersion)
+	}
+	answer := &jsonrpc.Response{ID: request.ID}
+	if answer.Result, g.failure = g.greet(ctx, request.Method, jsontext.Value(request.Params)); g.failure != nil {
+		answer.Error = g.failure
+	}
+	g.answers <- answer
+	return nil
+}
+
+func (g *greeter) greet(ctx context.Context, method string, params jsontext.Value) ([]byte, error) {
+	c, p := g.conn, peer{}
+	if g.modern {
+		p.version, p.meta = modernVersion, readObject(readObject(params)["_meta"])
+		if c.logs(slog.LevelInfo) {
+			p.meta[mcp.MetaKeyLogLevel] = c.logLevel()
+		}
+		c.peer.Store(&peer{version: p.version, meta: p.meta})
+	}
+	raw, err := c.request(ctx, method, params, patience{}, nil)
+	if err != nil {
+		return nil, err
+	}
+	result := readObject(raw)
+	p.capabilities, p.instructions = readObject(result["capabilities"]), result.text("instructions")
+	p.experimental = readObject(p.capabilities["experimental"])
+	if !g.modern {
+		p.version = result.text("protocolVersion")
+	}
+	c.peer.Store(&p)
+	switch {
+	case g.modern:
+		return encode(object{"supportedVersions": result["supportedVersions"]}), nil
+	case p.version == "2024-10-07": // a draft of 2024-11-05 that TypeScript's SDK still takes
+		return []byte(`{"protocolVersion":"2024-11-05"}`), nil
+	}
+	return encode(object{"protocolVersion": encode(p.version)}), nil
+}

@@ -1,0 +1,146 @@
+package conn
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"syscall"
+)
+
+const (
+	// maxMessageBytes bounds the memory that one answer can take.
+	maxMessageBytes = 256 << 20
+	// readBytes is the size of a Linux pipe, so the most that one read gives.
+	readBytes = 64 << 10
+	// chunkBytes is the unit in which a long message is gathered.
+	chunkBytes = 1 << 20
+	// edgeBytes of each end of an oversized message are kept, to find its id.
+	edgeBytes = 512
+)
+
+// A spool gathers a message of unknown length. A growing slice would peak at
+// several times the message's size, because outgrown copies wait for the
+// collector. So past the first chunk it uses memory outside the Go heap, and
+// gives each chunk back as soon as it is copied: the peak is the size itself.
+type spool struct {
+	// tooLarge is called with a nil tail when the limit is passed, and with
+	// both ends when that message is over.
+	tooLarge func(head, tail []byte)
+
+	size   int
+	first  []byte
+	chunks []chunk
+	tail   []byte // set once the limit is passed
+}
+
+type chunk struct {
+	data   []byte
+	mapped bool
+}
+
+func newChunk() chunk {
+	data, err := syscall.Mmap(-1, 0, chunkBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		return chunk{data: make([]byte, 0, chunkBytes)}
+	}
+	return chunk{data: data[:0], mapped: true}
+}
+
+func (c chunk) free() {
+	if c.mapped {
+		_ = syscall.Munmap(c.data[:chunkBytes]) // fails only for a range that is not mapped
+	}
+}
+
+func (s *spool) add(p []byte) {
+	s.size += len(p)
+	switch {
+	case s.size > maxMessageBytes:
+		s.overflow(p)
+	case s.size <= chunkBytes:
+		s.first = append(s.first, p...)
+	default:
+		s.spill(p)
+	}
+}
+
+func (s *spool) Write(p []byte) (int, error) {
+	s.add(p)
+	return len(p), nil
+}
+
+func (s *spool) spill(p []byte) {
+	for len(p) > 0 {
+		if n := len(s.chunks); n == 0 || len(s.chunks[n-1].data) == chunkBytes {
+			s.chunks = append(s.chunks, newChunk())
+		}
+		last := &s.chunks[len(s.chunks)-1]
+		n := min(len(p), chunkBytes-len(last.data))
+		last.data, p = append(last.data, p[:n]...), p[n:]
+	}
+}
+
+func (s *spool) overflow(p []byte) {
+	if s.tail == nil {
+		last := s.chunks[len(s.chunks)-1].data
+		s.tail = bytes.Clone(last[max(0, len(last)-edgeBytes):])
+		s.first = s.first[:min(len(s.first), edgeBytes)]
+		s.release()
+		s.tooLarge(s.first, nil)
+	}
+	s.tail = append(s.tail, p[max(0, len(p)-edgeBytes):]...)
+	s.tail = s.tail[max(0, len(s.tail)-edgeBytes):]
+}
+
+// take returns the message, or nil if it was too large, and empties the spool.
+func (s *spool) take() []byte {
+	data := s.first
+	if s.tail != nil {
+		s.tooLarge(s.first, s.tail)
+		data = nil
+	} else if len(s.chunks) > 0 {
+		data = append(make([]byte, 0, s.size), s.first...)
+		for _, c := range s.chunks {
+			data = append(data, c.data...)
+			c.free()
+		}
+	}
+	*s = spool{tooLarge: s.tooLarge}
+	return data
+}
+
+// release frees the memory that the collector does not know of.
+func (s *spool) release() {
+	for _, c := range s.chunks {
+		c.free()
+	}
+	s.chunks = nil
+}
+
+// readLines passes each line of r to receive, which may keep it.
+func readLines(r io.Reader, receive func(line []byte), tooLarge func(head, tail []byte)) {
+	reader := bufio.NewReaderSize(r, readBytes)
+	line := spool{tooLarge: tooLarge}
+	for {
+		part, err := reader.ReadSlice('\n')
+		line.add(part)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		// A line that the server's death cut short is no answer: the exit
+		// status says more than a syntax error would.
+		if data := line.take(); err == nil || isWhole(data) {
+			receive(data)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// isWhole reports whether data is anything but the start of a message.
+func isWhole(data []byte) bool {
+	_, _, err := parseMessage(data)
+	return !errors.Is(err, io.ErrUnexpectedEOF)
+}

@@ -1,0 +1,117 @@
+package conn
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/schema"
+)
+
+// maxMirrorDepth bounds the search for x-mcp-header, which reads a property
+// once for each object above it.
+const maxMirrorDepth = 16
+
+// A mirror is an argument that protocol 2026-07-28 repeats in an HTTP header,
+// for proxies to route by. A tool's schema marks it with x-mcp-header.
+type mirror struct {
+	header string
+	path   []string
+}
+
+func (c *Conn) usesMirrors() bool { return c.entry.Transport == config.HTTP && c.peer.Load().modern() }
+
+// learnMirrors lists the tools before the first call to one.
+func (c *Conn) learnMirrors(ctx context.Context, method string) error {
+	c.mu.Lock()
+	known := c.mirrored != nil
+	c.mu.Unlock()
+	if known || method != "tools/call" || !c.usesMirrors() {
+		return nil
+	}
+	_, err := c.listTools(ctx)
+	return err
+}
+
+func (c *Conn) keepMirrors(tools []schema.Tool) {
+	mirrored := map[string][]mirror{}
+	for _, tool := range tools {
+		if bytes.Contains(tool.Definition, []byte(`"x-mcp-header"`)) {
+			mirrored[tool.Name] = findMirrors(readObject(readObject(tool.Definition)["inputSchema"]), nil)
+		}
+	}
+	c.mu.Lock()
+	c.mirrored = mirrored
+	c.mu.Unlock()
+}
+
+func findMirrors(parent object, path []string) (found []mirror) {
+	if len(path) == maxMirrorDepth {
+		return nil
+	}
+	for name, raw := range readObject(parent["properties"]) {
+		property, here := readObject(raw), append(slices.Clip(path), name)
+		if header := property.text("x-mcp-header"); isToken(header) {
+			found = append(found, mirror{"Mcp-Param-" + header, here})
+		}
+		found = append(found, findMirrors(property, here)...)
+	}
+	return found
+}
+
+// isToken reports whether s can be a header's name (RFC 9110, 5.6.2).
+func isToken(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(r rune) bool {
+		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+	})
+}
+
+// mirrorHeaders sets the headers that repeat parts of a request.
+func (c *Conn) mirrorHeaders(header http.Header, k *call) {
+	header.Set("Mcp-Method", k.method)
+	params := readObject(k.params)
+	switch k.method {
+	case "resources/read":
+		setMirrored(header, "Mcp-Name", params["uri"])
+	case "prompts/get":
+		setMirrored(header, "Mcp-Name", params["name"])
+	case "tools/call":
+		setMirrored(header, "Mcp-Name", params["name"])
+		c.mu.Lock()
+		mirrors := c.mirrored[params.text("name")]
+		c.mu.Unlock()
+		for _, m := range mirrors {
+			value := params["arguments"]
+			for _, name := range m.path {
+				value = readObject(value)[name]
+			}
+			setMirrored(header, m.header, value)
+		}
+	}
+}
+
+func setMirrored(header http.Header, name string, value jsontext.Value) {
+	switch value.Kind() {
+	case 't', 'f':
+		header.Set(name, string(value))
+	case '0':
+		n, _ := strconv.ParseFloat(string(value), 64)
+		header.Set(name, strconv.FormatFloat(n, 'f', -1, 64))
+	case '"':
+		raw, _ := jsontext.AppendUnquote(nil, value)
+		text := string(raw)
+		if text != strings.TrimSpace(text) || strings.HasPrefix(text, "=?base64?") ||
+			strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+			text = "=?base64?" + base64.StdEncoding.EncodeToString(raw) + "?="
+		}
+		header.Set(name, text)
+	default: // null and absent arguments have no header
+	}
+}

@@ -1,0 +1,100 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// sse is the wire of protocol 2024-11-05's HTTP transport. One stream carries
+// all that the server says, and names the address that takes our messages.
+// The session lasts as long as the stream.
+type sse struct {
+	*web
+	endpoint *url.URL
+}
+
+func openSSE(ctx context.Context, c *Conn) error {
+	web, err := newWeb(c)
+	if err != nil {
+		return err
+	}
+	w := &sse{web: web}
+	c.wire = w
+	named := make(chan string, 1)
+	go func() { c.end(w.listen(named)) }()
+	select {
+	case endpoint := <-named:
+		if w.endpoint, err = w.url.Parse(endpoint); err != nil || !sameOrigin(w.url, w.endpoint) {
+			return errors.New(`the server wants its messages at another origin, which is sent nothing; use that origin in the entry's "url"`)
+		}
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-c.life.Done():
+		return context.Cause(c.life)
+	}
+}
+
+// listen reads the stream, and says why it ended.
+func (w *sse) listen(named chan<- string) error {
+	response, err := w.openEvents(w.conn.life, exchange{http.MethodGet, w.url, http.Header{"Accept": {eventsType}}, nil})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = response.Body.Close() }()
+	stream := w.conn.newEventStream()
+	receive := stream.handle
+	stream.handle = func(name string, data []byte) {
+		if name == "endpoint" && named != nil {
+			named <- strings.TrimSpace(string(data))
+			named = nil
+		}
+		receive(name, data)
+	}
+	if err := stream.read(response.Body); err != nil {
+		return fmt.Errorf("the server's event stream broke: %w", err)
+	}
+	return errors.New("the server ended its event stream")
+}
+
+func (w *sse) send(k *call) {
+	var ctx context.Context
+	ctx, k.stop = context.WithCancel(w.conn.life)
+	go func() {
+		defer k.stop()
+		err := w.post(ctx, k.data)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		if hasStatus(err, http.StatusNotFound, http.StatusBadRequest) && k.method != "initialize" {
+			// The session is gone, and only a new stream gives another.
+			expired := fmt.Errorf("the session expired: %w", err)
+			w.conn.settleAndEnd(k, notSentError{expired}, expired)
+			return
+		}
+		w.conn.settle(k.id, nil, err)
+	}()
+}
+
+func (w *sse) abandon(k *call) bool {
+	k.stop()
+	return true
+}
+
+func (w *sse) post(ctx context.Context, message []byte) error {
+	response, err := w.do(ctx, exchange{http.MethodPost, w.endpoint, http.Header{"Content-Type": {"application/json"}}, message})
+	if err != nil {
+		return err
+	}
+	if response.ContentLength >= 0 {
+		_, _ = readBody(response) // "Accepted"; reading it keeps the connection
+	}
+	_ = response.Body.Close()
+	return nil
+}
+
+func (w *sse) close() { w.transport.CloseIdleConnections() }

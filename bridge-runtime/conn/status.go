@@ -1,0 +1,110 @@
+package conn
+
+import (
+	"errors"
+	"fmt"
+	"html"
+	"io"
+	"mime"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+)
+
+const (
+	// maxPageBytes of an error page are read, to get past its style sheet.
+	maxPageBytes = 64 << 10
+	// maxWordsBytes of its text are quoted.
+	maxWordsBytes = 500
+	// pageTime is how long the page may take. The status is the news.
+	pageTime = 2 * time.Second
+)
+
+// A statusError is an HTTP response that is not MCP.
+type statusError struct {
+	code  int
+	text  string
+	cause error // the JSON-RPC error in the body, if any
+}
+
+func (e *statusError) Error() string { return e.text }
+func (e *statusError) Unwrap() error { return e.cause }
+
+var markup = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?is)<(?:script|style|svg)\b.*?(?:</(?:script|style|svg)>|$)|<[^>]*>`)
+})
+
+// refusal consumes a response, and returns its status, the server's words
+// and what to do about it.
+func (w *web) refusal(response *http.Response) *statusError {
+	timer := time.AfterFunc(pageTime, func() { _ = response.Body.Close() })
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxPageBytes))
+	timer.Stop()
+	_ = response.Body.Close()
+	return w.describe(response, body)
+}
+
+func (w *web) describe(response *http.Response, body []byte) *statusError {
+	e := &statusError{code: response.StatusCode, text: "HTTP " + strings.TrimSpace(response.Status)}
+	words := string(body[:min(len(body), maxPageBytes)])
+	if m, _, err := parseMessage(body); err == nil && m.isRPC() && m.failure != nil {
+		e.cause = readServerError(m.failure)
+		words = e.cause.Error()
+	} else if mediaType(response) == "text/html" {
+		words = html.UnescapeString(markup().ReplaceAllString(w.conn.mask(words), " "))
+	}
+	if words = strings.Join(strings.Fields(w.conn.mask(words)), " "); words != "" {
+		e.text += ": " + w.conn.excerpt([]byte(words), maxWordsBytes)
+	}
+	if advice := advise(response); advice != "" {
+		e.text += "; " + advice
+	}
+	return e
+}
+
+func advise(response *http.Response) string {
+	switch code, wait := response.StatusCode, response.Header.Get("Retry-After"); {
+	case code/100 == 2:
+		return fmt.Sprintf(`that is %q and not an MCP answer: check that the entry's "url" is the MCP endpoint`, mediaType(response))
+	case code == http.StatusUnauthorized || code == http.StatusForbidden:
+		return `check the credentials in the entry's "headers" or "url"`
+	case code == http.StatusNotFound || code == http.StatusMethodNotAllowed:
+		return `check that the entry's "url" is the MCP endpoint`
+	case wait != "":
+		return "try again later (Retry-After: " + wait + ")"
+	case code == http.StatusTooManyRequests || code/100 == 5:
+		return "try again later"
+	}
+	return ""
+}
+
+func mediaType(response *http.Response) string {
+	name, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	return name
+}
+
+// hasStatus reports whether err is an HTTP response with one of the codes.
+func hasStatus(err error, codes ...int) bool {
+	status, ok := errors.AsType[*statusError](err)
+	for _, code := range codes {
+		if ok && status.code == code {
+			return true
+		}
+	}
+	return false
+}
+
+// otherTransport says which transport to try after a failed dial. Many
+// entries give a bare URL, or the wrong one of "http" and "sse", and these
+// statuses are how each kind of server meets the other's opening request.
+func otherTransport(entry config.Entry, err error) (config.Transport, bool) {
+	wrong := hasStatus(err, http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed)
+	if entry.Transport == config.SSE {
+		return config.HTTP, wrong
+	}
+	return config.SSE, wrong && entry.Protocol != modernVersion
+}
