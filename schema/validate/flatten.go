@@ -11,14 +11,14 @@ import (
 
 const (
 	// maxSubschemas bounds a schema, whose compile time in the library grows
-	// with the square of its size. The largest public tools have about 700.
+	// with the square of its size. Large public tools have about 100.
 	maxSubschemas = 10_000
 	// maxDigits bounds a number's length and its exponent. Exact arithmetic
 	// writes it out in full, which for 1e999999999 would take 400 MB.
 	maxDigits = 1000
-	// longList is the size from which comparing with an enum or const is work
+	// longList is the bytes from which comparing with an enum or const is work
 	// that must be counted.
-	longList = 32
+	longList = 256
 	// unknownMark is the $comment of a schema whose reference was not found.
 	unknownMark = "unknown"
 )
@@ -69,7 +69,7 @@ func (f *flattener) schema(n *tree.Node) any {
 		case shape == tree.Annotation:
 		case shape == tree.Reference:
 			also = append(also, f.reference(n, name))
-		case (name == "enum" || name == "const") && size(value) > longList:
+		case (name == "enum" || name == "const") && value.Size() > longList:
 			// The library compares these before it calls the meter.
 			also = append(also, map[string]any{name: f.data(value)})
 		default:
@@ -122,17 +122,6 @@ func (f *flattener) data(n *tree.Node) any {
 		f.err = fmt.Errorf("in the schema, %w", err)
 	}
 	return value
-}
-
-func size(n *tree.Node) int {
-	total := 1
-	for _, item := range n.Items {
-		total += size(item)
-	}
-	for _, member := range n.Members {
-		total += size(member.Value)
-	}
-	return total
 }
 
 // plain returns n in the Go types that the library takes.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -114,6 +115,30 @@ func (n *Node) Set(name string, value *Node) {
 			n.index[member.Name] = i + 1
 		}
 	}
+}
+
+// Take removes the member called name and returns its value, or nil.
+func (n *Node) Take(name string) *Node {
+	i := n.find(name)
+	if i < 0 {
+		return nil
+	}
+	value := n.Members[i].Value
+	n.Members, n.index = slices.Delete(n.Members, i, i+1), nil
+	return value
+}
+
+// Size returns about how many bytes n takes as JSON.
+func (n *Node) Size() int {
+	const punctuation = 3
+	size := punctuation + len(n.Text)
+	for _, item := range n.Items {
+		size += item.Size()
+	}
+	for _, member := range n.Members {
+		size += punctuation + len(member.Name) + member.Value.Size()
+	}
+	return size
 }
 
 // Append appends n to out as compact JSON.

@@ -1,0 +1,134 @@
+package portable
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+// data copies a keyword of n that holds no schema, if it is one to keep.
+func (c *converter) data(out, n *tree.Node, name string, value *tree.Node) {
+	switch name {
+	case "type", "title", "description", "deprecated", "readOnly", "writeOnly", "uniqueItems",
+		"minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
+		out.Set(name, value)
+	case "required":
+		out.Set(name, c.aliasAll(value))
+	case "default":
+		out.Set(name, c.renamed(value, n))
+	case "example", "examples":
+		examples := []*tree.Node{value}
+		if name == "examples" && value.Is('[') {
+			examples = slices.Clone(value.Items)
+		}
+		for i, example := range examples {
+			examples[i] = c.renamed(example, n)
+		}
+		out.Set("examples", tree.Array(examples...))
+	case "enum", "const", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf":
+		if checksAlike(name, value) {
+			out.Set(name, value)
+		} else {
+			c.moved(out, name, name+": "+clip(string(value.Append(nil)), maxRuleText)+".")
+		}
+	case "pattern": // pi would match it on its only thread, with no time limit
+		c.moved(out, name, "Pattern: "+clip(value.Text, maxRuleText))
+	case "format": // pi asserts formats, which JSON Schema does not
+		c.moved(out, name, "Format: "+clip(value.Text, maxQuoted)+".")
+	case "contentEncoding", "contentMediaType":
+		c.moved(out, name, name+": "+clip(value.Text, maxQuoted)+".")
+	default:
+		c.rewrote(quote(name) + " left out")
+	}
+}
+
+// checksAlike reports whether pi, checking renamed arguments in floating
+// point, lets through all that this keyword does.
+func checksAlike(keyword string, value *tree.Node) bool {
+	switch keyword {
+	case "multipleOf": // 19.99 is no multiple of 0.01 there
+		return isCount(value)
+	case "enum", "const":
+		return !hasAwkwardName(value) && isFinite(value)
+	}
+	return isFinite(value)
+}
+
+// isFinite reports whether JavaScript can hold every number in n. It would
+// send any other to the provider as null.
+func isFinite(n *tree.Node) bool {
+	if n.Is('0') {
+		_, err := strconv.ParseFloat(n.Text, 64)
+		return err == nil
+	}
+	return !slices.ContainsFunc(n.Items, func(item *tree.Node) bool { return !isFinite(item) }) &&
+		!slices.ContainsFunc(n.Members, func(member tree.Member) bool { return !isFinite(member.Value) })
+}
+
+// wellFormed reports whether a provider that checks schemas against the
+// metaschema would take value for keyword. Subschemas are judged in their turn.
+func wellFormed(keyword string, value *tree.Node) bool {
+	switch keyword {
+	case "type":
+		return isTypes(value)
+	case "title", "description", "pattern", "format", "contentEncoding", "contentMediaType":
+		return value.Is('"')
+	case "deprecated", "readOnly", "writeOnly", "uniqueItems":
+		return value.Is('t') || value.Is('f')
+	case "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties":
+		return isCount(value)
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum":
+		return value.Is('0')
+	case "multipleOf":
+		return value.Is('0') && value.Text[0] != '-' && strings.Trim(value.Text, "0.") != ""
+	case "required":
+		return value.Is('[') && !slices.ContainsFunc(value.Items, func(item *tree.Node) bool { return !item.Is('"') })
+	case "enum", "allOf", "anyOf", "oneOf", "prefixItems":
+		return len(value.Items) > 0
+	case "properties", "patternProperties", "dependentSchemas", "dependentRequired":
+		return value.Is('{')
+	}
+	return tree.ShapeOf(keyword) != tree.One || value.IsSchema()
+}
+
+func isCount(n *tree.Node) bool {
+	whole, fraction, _ := strings.Cut(n.Text, ".")
+	_, err := strconv.ParseUint(whole, 10, 64)
+	return n.Is('0') && err == nil && strings.Trim(fraction, "0") == ""
+}
+
+func count(n int) *tree.Node { return &tree.Node{Kind: '0', Text: strconv.Itoa(n)} }
+
+func isTypes(value *tree.Node) bool {
+	names := typeNames(value)
+	for i, name := range names {
+		switch name.Str() {
+		case "object", "array", "string", "number", "integer", "boolean", "null":
+			if hasType(tree.Array(names[:i]...), name.Text) {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return len(names) > 0
+}
+
+// typeNames returns the value of "type" as a list.
+func typeNames(types *tree.Node) []*tree.Node {
+	if types.Is('"') {
+		return []*tree.Node{types}
+	}
+	return types.List()
+}
+
+func hasType(types *tree.Node, name string) bool {
+	return types.Str() == name || slices.ContainsFunc(types.List(), func(n *tree.Node) bool { return n.Text == name })
+}
+
+// allows reports whether a "type", which may be absent, admits the type name.
+func allows(types *tree.Node, name string) bool {
+	return types == nil || hasType(types, name) || name == "integer" && hasType(types, "number")
+}

@@ -1,0 +1,214 @@
+package portable
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+// intersect adds to the draft a what the draft b demands, and uses b up. Where
+// both have a keyword that cannot be combined a's stands, which only loosens.
+func intersect(a, b *tree.Node) {
+	for _, keyword := range b.Members {
+		name, theirs := keyword.Name, keyword.Value
+		switch ours := a.Get(name); {
+		case ours == nil:
+			a.Set(name, theirs)
+		case name == "required" || name == "allOf" || name == notesKey:
+			extend(a, name, theirs.Items...)
+		case name == "anyOf" || name == "oneOf":
+			extend(a, "allOf", only(name, theirs))
+		case name == "type":
+			a.Set(name, commonTypes(ours, theirs))
+		case name == "items" && a.Get("prefixItems") == nil && b.Get("prefixItems") == nil:
+			intersect(ours, theirs)
+		case name == "properties":
+			for _, property := range theirs.Members {
+				if known := ours.Get(property.Name); known != nil {
+					intersect(known, property.Value)
+				} else {
+					ours.Set(property.Name, property.Value)
+				}
+			}
+		}
+	}
+}
+
+func commonTypes(a, b *tree.Node) *tree.Node {
+	common := slices.DeleteFunc(slices.Concat(typeNames(a), typeNames(b)), func(name *tree.Node) bool {
+		return !allows(a, name.Text) || !allows(b, name.Text)
+	})
+	switch common = distinct(common); len(common) {
+	case 0:
+		return a
+	case 1:
+		return common[0]
+	}
+	return tree.Array(common...)
+}
+
+// makeObject turns the root's draft into a plain object schema, the only kind
+// that Anthropic and OpenAI take there.
+func (c *converter) makeObject(root *tree.Node) {
+	c.lift(root)
+	for _, name := range [...]string{"enum", "const"} {
+		if value := root.Take(name); value != nil {
+			c.moved(root, name, name+": "+clip(string(value.Append(nil)), maxRuleText)+".")
+		}
+	}
+	if types := root.Get("type"); types.Str() != "object" {
+		if !allows(types, "object") {
+			c.warn("the schema does not describe an object, which arguments always are")
+		}
+		c.rewrote("made an object schema")
+		root.Set("type", tree.String("object"))
+	}
+	if root.Get("properties") == nil {
+		root.Set("properties", tree.Object())
+	}
+}
+
+// lift replaces the unions of a draft for the arguments with the properties
+// of all their alternatives, and a note on how those go together.
+func (c *converter) lift(draft *tree.Node) {
+	for _, holder := range append([]*tree.Node{draft}, draft.Take("allOf").List()...) {
+		for _, union := range [...]struct{ keyword, amount string }{{"anyOf", "at least"}, {"oneOf", "exactly"}} {
+			branches := slices.DeleteFunc(holder.Take(union.keyword).List(), func(branch *tree.Node) bool {
+				return !allows(branch.Get("type"), "object")
+			})
+			if len(branches) == 0 {
+				continue
+			}
+			summaries := make([]string, len(branches))
+			for i, branch := range branches {
+				c.lift(branch)
+				summaries[i] = fmt.Sprintf("(%d) %s", i+1, summary(branch))
+			}
+			c.rewrote("root " + union.keyword + " merged into one object")
+			c.note(draft, "The arguments must fit "+union.amount+" one of: "+strings.Join(summaries, " ")+".")
+			absorb(draft, branches)
+		}
+	}
+}
+
+// A usage is how the alternatives of a union treat one property.
+type usage struct {
+	drafts []*tree.Node
+	open   int // how many of those that declare it also take unknown names
+}
+
+// absorb adds to an object's draft what holds whichever alternative applies.
+func absorb(draft *tree.Node, branches []*tree.Node) {
+	var names []string
+	usages, open := map[string]*usage{}, 0
+	for _, branch := range branches {
+		isOpen := 1
+		if branch.Get("additionalProperties").Is('f') {
+			isOpen = 0
+		}
+		open += isOpen
+		for _, property := range branch.Get("properties").Fields() {
+			if usages[property.Name] == nil {
+				names, usages[property.Name] = append(names, property.Name), new(usage)
+			}
+			u := usages[property.Name]
+			u.drafts, u.open = append(u.drafts, property.Value), u.open+isOpen
+		}
+	}
+	properties := tree.Object()
+	for _, name := range names {
+		// An open alternative that does not declare a property takes any value for it.
+		anything := usages[name].open < open
+		if !anything || draft.Get("properties").Get(name) == nil {
+			properties.Set(name, either(usages[name].drafts, anything))
+		}
+	}
+	common := only("properties", properties)
+	if required := requiredByAll(branches); len(required) > 0 {
+		common.Set("required", tree.Array(required...))
+	}
+	if open == 0 {
+		common.Set("additionalProperties", &tree.Node{Kind: 'f'})
+	}
+	intersect(draft, common)
+}
+
+func requiredByAll(branches []*tree.Node) []*tree.Node {
+	var all []*tree.Node
+	counts := map[string]int{}
+	for _, branch := range branches {
+		for _, name := range distinct(branch.Get("required").List()) {
+			if counts[name.Text]++; counts[name.Text] == len(branches) {
+				all = append(all, name)
+			}
+		}
+	}
+	return all
+}
+
+// either returns a draft that takes what any of drafts does, or anything.
+func either(drafts []*tree.Node, anything bool) *tree.Node {
+	if drafts = distinct(drafts); len(drafts) > 1 {
+		drafts = asEnum(drafts)
+	}
+	if len(drafts) == 1 && !anything {
+		return drafts[0]
+	}
+	out := tree.Object()
+	if description := drafts[0].Get("description"); description != nil && len(drafts) == 1 {
+		out.Set("description", drafts[0].Take("description"))
+	}
+	if anything {
+		drafts = append(drafts, tree.Object())
+	}
+	out.Set("anyOf", tree.Array(drafts...))
+	return out
+}
+
+// asEnum joins the string tags of a tagged union into one draft. It returns
+// any other drafts as they are.
+func asEnum(drafts []*tree.Node) []*tree.Node {
+	tags := make([]*tree.Node, len(drafts))
+	for i, draft := range drafts {
+		if tags[i] = tagOf(draft); !tags[i].Is('"') || draft.Get("description").Str() != drafts[0].Get("description").Str() {
+			return drafts
+		}
+	}
+	out := only("type", tree.String("string"))
+	out.Set("enum", tree.Array(distinct(tags)...))
+	if description := drafts[0].Get("description"); description != nil {
+		out.Set("description", description)
+	}
+	return []*tree.Node{out}
+}
+
+// distinct returns list without the values that repeat an earlier one.
+func distinct(list []*tree.Node) []*tree.Node {
+	if len(list) < 2 {
+		return list
+	}
+	seen := make(map[string]bool, len(list))
+	return slices.DeleteFunc(slices.Clone(list), func(n *tree.Node) bool {
+		key := n.Text
+		if !n.Is('"') {
+			key = string(n.Append(nil))
+		}
+		defer func() { seen[key] = true }()
+		return seen[key]
+	})
+}
+
+func only(name string, value *tree.Node) *tree.Node {
+	return &tree.Node{Kind: '{', Members: []tree.Member{{Name: name, Value: value}}}
+}
+
+// extend appends to one of the lists that a draft owns.
+func extend(draft *tree.Node, name string, items ...*tree.Node) {
+	if draft.Get(name) == nil {
+		draft.Set(name, tree.Array())
+	}
+	list := draft.Get(name)
+	list.Items = append(list.Items, items...)
+}

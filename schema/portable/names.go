@@ -1,0 +1,111 @@
+package portable
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+// maxNameLength is the longest property name that Anthropic takes.
+const maxNameLength = 64
+
+// aliases map the awkward property names of a whole schema to portable ones
+// and back. A name has one alias wherever it stands, and no alias is a name.
+type aliases struct{ forward, back map[string]string }
+
+func awkwardRune(r rune) bool {
+	letter := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+	return !letter && (r < '0' || r > '9') && r != '_' && r != '.' && r != '-'
+}
+
+// awkward reports whether a provider would refuse name, or JavaScript take it
+// for an object's prototype.
+func awkward(name string) bool {
+	return name == "" || name == "__proto__" || len(name) > maxNameLength || strings.ContainsFunc(name, awkwardRune)
+}
+
+func hasAwkwardName(n *tree.Node) bool {
+	return slices.ContainsFunc(n.Items, hasAwkwardName) || slices.ContainsFunc(n.Members, func(m tree.Member) bool {
+		return awkward(m.Name) || hasAwkwardName(m.Value)
+	})
+}
+
+// alias returns the name that the copy uses for a property.
+func (c *converter) alias(name string) string {
+	if !awkward(name) {
+		return name
+	}
+	alias := c.aliases().forward[name]
+	c.rewrote(quote(name) + " renamed " + alias)
+	return alias
+}
+
+func (c *converter) aliasAll(names *tree.Node) *tree.Node {
+	out := &tree.Node{Kind: '[', Items: slices.Clone(names.Items)}
+	for i, name := range names.Items {
+		if awkward(name.Text) {
+			out.Items[i] = tree.String(c.alias(name.Text))
+		}
+	}
+	return out
+}
+
+// aliases decides every alias at once, so that none depends on the order of
+// the properties.
+func (c *converter) aliases() aliases {
+	if c.names.forward != nil {
+		return c.names
+	}
+	c.shape(c.doc.Root)
+	declared := map[string]bool{}
+	for _, s := range c.shapes {
+		maps.Copy(declared, s.declared)
+	}
+	wanted := map[string]int{}
+	for name := range declared {
+		wanted[plainAlias(name)]++
+	}
+	c.names = aliases{map[string]string{}, map[string]string{}}
+	for _, name := range slices.Sorted(maps.Keys(declared)) {
+		if !awkward(name) {
+			continue
+		}
+		alias := plainAlias(name)
+		for seed := name; awkward(alias) || wanted[alias] > 1; seed += "\x00" {
+			alias = hashedAlias(name, seed)
+			wanted[alias]++
+		}
+		c.names.forward[name], c.names.back[alias] = alias, name
+	}
+	return c.names
+}
+
+func plainAlias(name string) string {
+	return strings.Map(func(r rune) rune {
+		if awkwardRune(r) {
+			return '_'
+		}
+		return r
+	}, name)
+}
+
+func hashedAlias(name, seed string) string {
+	sum := sha256.Sum256([]byte(seed))
+	plain, suffix := plainAlias(name), "_"+hex.EncodeToString(sum[:4])
+	return plain[:min(len(plain), maxNameLength-len(suffix))] + suffix
+}
+
+// renamed returns a default or example of the schema n as the model must write it.
+func (c *converter) renamed(value, n *tree.Node) *tree.Node {
+	if !hasAwkwardName(value) {
+		return value
+	}
+	w := walker{steps: maxSteps, rename: c.aliases().forward}
+	value = w.value(value, []*shape{c.shape(n)}, nil)
+	c.room -= maxSteps - w.steps
+	return value
+}
