@@ -1,0 +1,194 @@
+// Package acp lets agents other than pi be children. It reads the user's
+// adapters, which name their commands, and drives those that speak the Agent
+// Client Protocol.
+package acp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+const settingsVersion = 1
+
+// Protocol is what an adapter's command speaks on stdio.
+type Protocol string
+
+// The protocols.
+const (
+	ACP   Protocol = "acp"
+	PiRPC Protocol = "pi"
+)
+
+// An Adapter says how to start one kind of agent.
+type Adapter struct {
+	Name     string            `json:"-"`
+	Protocol Protocol          `json:"protocol"`
+	Command  string            `json:"command"`
+	Args     []string          `json:"args"`
+	Env      map[string]string `json:"env"`
+	// Mode is the ACP session mode to select, which decides what the agent asks leave for.
+	Mode string `json:"mode"`
+	// Permissions is the policy for what it asks: "allowlist" or "deny".
+	Permissions string `json:"permissions"`
+}
+
+// Adapters holds adapters by name. The built-in "pi" is not among them.
+type Adapters map[string]Adapter
+
+func shippedAdapters() Adapters {
+	return Adapters{
+		"claude-code": {Name: "claude-code", Protocol: ACP, Command: "claude-agent-acp", Mode: "default"},
+		"qwen":        {Name: "qwen", Protocol: ACP, Command: "qwen", Args: []string{"--acp"}, Mode: "default"},
+	}
+}
+
+// SettingsPath returns the file that holds the user's adapters. No project can
+// add one, since an adapter is a command that a model may start.
+func SettingsPath() string {
+	dir, _ := os.UserConfigDir() // empty without a home
+	if dir = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), dir); !filepath.IsAbs(dir) {
+		return ""
+	}
+	return filepath.Join(dir, "pibridge", "adapters.json")
+}
+
+// Load returns the shipped adapters, with the user's settings laid over them.
+func Load() (Adapters, error) {
+	adapters := shippedAdapters()
+	data, err := os.ReadFile(SettingsPath())
+	if err == nil {
+		err = adapters.merge(data)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", SettingsPath(), err)
+	}
+	return adapters, nil
+}
+
+// Find returns the adapter with this name.
+func Find(name string) (Adapter, error) {
+	adapters, err := Load()
+	adapter, ok := adapters[name]
+	if err == nil && !ok {
+		err = fmt.Errorf("there is no adapter %q: choose from pi, %s, or add it to %s",
+			name, strings.Join(slices.Sorted(maps.Keys(adapters)), ", "), SettingsPath())
+	}
+	return adapter, err
+}
+
+// Installed returns the sorted names of the adapters whose commands exist.
+func (all Adapters) Installed() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool {
+		_, err := all[name].Cmd("")
+		return err != nil
+	})
+}
+
+func (all Adapters) merge(data []byte) error {
+	data, err := schema.DecodeText(data)
+	if err == nil {
+		data, err = hujson.Standardize(append(data, '\n'))
+	}
+	if err != nil {
+		return err
+	}
+	var file struct {
+		Version  int                       `json:"version"`
+		Adapters map[string]jsontext.Value `json:"adapters"`
+	}
+	if json.Unmarshal(data, &file) == nil && file.Version > settingsVersion {
+		return fmt.Errorf("version %d is from a newer pibridge: upgrade to read it", file.Version)
+	}
+	if err := json.Unmarshal(data, &file, json.RejectUnknownMembers(true)); err != nil {
+		return fmt.Errorf(`%s: the file's form is {"version": 1, "adapters": {NAME: {...}}}`, explain(err))
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.Adapters)) {
+		adapter := all[name]
+		if err := adapter.read(name, file.Adapters[name]); err != nil {
+			return fmt.Errorf("adapter %q: %w", name, err)
+		}
+		all[name] = adapter
+	}
+	return nil
+}
+
+func (a *Adapter) read(name string, settings jsontext.Value) error {
+	if err := json.Unmarshal(settings, a, json.RejectUnknownMembers(true)); err != nil {
+		return fmt.Errorf("%s: it takes command, protocol, mode and permissions (text), args (a list of text) and env (an object of text)", explain(err))
+	}
+	a.Name, a.Protocol = name, cmp.Or(a.Protocol, ACP)
+	switch {
+	case name == "pi":
+		return errors.New("that name is the built-in adapter's: choose another")
+	case a.Command == "":
+		return errors.New(`it needs a "command"`)
+	case a.Protocol != ACP && a.Protocol != PiRPC:
+		return fmt.Errorf(`protocol must be "acp" or "pi", not %q`, a.Protocol)
+	case !slices.Contains([]string{"", byAllowlist, denyAll}, a.Permissions):
+		return fmt.Errorf(`permissions must be "allowlist" or "deny", not %q`, a.Permissions)
+	case a.Protocol == PiRPC && (a.Mode != "" || a.Permissions != ""):
+		return errors.New("mode and permissions apply only to ACP: remove them")
+	}
+	return nil
+}
+
+// explain words a decoding error without the value, which may be a secret.
+func explain(err error) string {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return err.Error()
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Sprintf("unknown key %q", semantic.JSONPointer.LastToken())
+	}
+	return fmt.Sprintf("%q has the wrong type", strings.TrimPrefix(string(semantic.JSONPointer), "/"))
+}
+
+// Cmd returns the adapter's command, not started, with its variables expanded.
+// Its environment is this process's, less pibridge's own, and then Env.
+func (a Adapter) Cmd(dir string) (*exec.Cmd, error) {
+	var unset error
+	reference := regexp.MustCompile(`^~/|\$\{\w+\}`)
+	expand := func(text string) string {
+		return reference.ReplaceAllStringFunc(text, func(match string) string {
+			if match == "~/" {
+				return os.Getenv("HOME") + "/"
+			}
+			value, ok := os.LookupEnv(match[2 : len(match)-1])
+			if !ok {
+				unset = fmt.Errorf("adapter %q uses %s, which is not set", a.Name, match)
+			}
+			return value
+		})
+	}
+	path, err := exec.LookPath(expand(a.Command))
+	if err != nil || !filepath.IsAbs(path) { // a relative one would be the project's to choose
+		return nil, cmp.Or(unset, fmt.Errorf("adapter %q cannot find its command %q: install it, or in %s give its "+
+			"absolute path as command, with any arguments in args", a.Name, a.Command, SettingsPath()))
+	}
+	cmd := exec.Command(path)
+	for _, arg := range a.Args {
+		cmd.Args = append(cmd.Args, expand(arg))
+	}
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "PIBRIDGE_") })
+	for name, value := range a.Env {
+		cmd.Env = append(cmd.Env, name+"="+expand(value))
+	}
+	return cmd, unset
+}

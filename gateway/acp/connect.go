@@ -1,0 +1,208 @@
+package acp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+	"github.com/go-json-experiment/json"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/gateway/driver"
+)
+
+// exitGrace is how long a broken connection waits for the exit that explains it.
+const exitGrace = 2 * time.Second
+
+// A thread is what resuming needs, stored as JSON.
+type thread struct {
+	Version int           `json:"version"`
+	Session sdk.SessionId `json:"session"`
+	// Cost is the agent's running total as last counted.
+	Cost float64 `json:"cost,omitzero"`
+}
+
+// Connect opens a session with the agent in p, or resumes one. ctx bounds only
+// that. tools is the child's allowlist in pi's names, or nil if it has none.
+func Connect(ctx context.Context, p *driver.Process, adapter Adapter, spec driver.Spec, tools []string) (driver.Agent, error) {
+	a := &agent{
+		process: p,
+		name:    adapter.Name,
+		policy:  policy{deny: adapter.Permissions == denyAll, tools: tools, servers: spec.Servers},
+		report:  spec.Report,
+		thread:  thread{Version: 1},
+	}
+	if spec.Resume != "" {
+		if err := json.Unmarshal([]byte(spec.Resume), &a.thread); err != nil || a.thread.Version != 1 {
+			return nil, errors.New("this thread was recorded by another version of pibridge: start a new child")
+		}
+	}
+	a.conn = sdk.NewConnection(a.handle, p.Stdin, p.Stdout)
+	a.conn.SetLogger(slog.New(slog.DiscardHandler)) // the default would write over pi's screen
+	options, err := a.open(ctx, spec)
+	if err == nil && adapter.Mode != "" {
+		_, err = call[any](ctx, a, sdk.AgentMethodSessionSetMode,
+			sdk.SetSessionModeRequest{SessionId: a.thread.Session, ModeId: sdk.SessionModeId(adapter.Mode)})
+	}
+	if err == nil {
+		err = a.selectModel(ctx, options, spec.Model)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *agent) open(ctx context.Context, spec driver.Spec) ([]sdk.SessionConfigOption, error) {
+	hello, err := call[sdk.InitializeResponse](ctx, a, sdk.AgentMethodInitialize, sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber})
+	if err != nil {
+		return nil, err
+	}
+	if hello.ProtocolVersion != sdk.ProtocolVersionNumber {
+		return nil, fmt.Errorf("%s speaks version %d of ACP, and pibridge version %d", a.name, hello.ProtocolVersion, sdk.ProtocolVersionNumber)
+	}
+	can := hello.AgentCapabilities
+	a.resumable = can.LoadSession || can.SessionCapabilities.Resume != nil
+	request := sdk.LoadSessionRequest{SessionId: a.thread.Session, Cwd: spec.Dir, McpServers: a.servers(ctx, spec, can.McpCapabilities)}
+	if can.SessionCapabilities.SystemPrompt == nil || spec.Instructions == "" {
+		a.preamble = spec.Instructions
+	} else {
+		request.SystemPrompt = &sdk.SystemPrompt{Mode: sdk.SystemPromptModeAppend, Content: []sdk.ContentBlock{sdk.TextBlock(spec.Instructions)}}
+	}
+	if spec.Resume == "" {
+		session, err := call[sdk.NewSessionResponse](ctx, a, sdk.AgentMethodSessionNew,
+			sdk.NewSessionRequest{Cwd: request.Cwd, McpServers: request.McpServers, SystemPrompt: request.SystemPrompt})
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.thread.Session = session.SessionId
+		return session.ConfigOptions, err
+	}
+	method := sdk.AgentMethodSessionLoad
+	if can.SessionCapabilities.Resume != nil { // the same request, without a replay of the conversation
+		method = sdk.AgentMethodSessionResume
+	}
+	session, err := call[sdk.LoadSessionResponse](ctx, a, method, request)
+	return session.ConfigOptions, err
+}
+
+// selectModel switches to the model that was asked for, and notes which one runs.
+func (a *agent) selectModel(ctx context.Context, options []sdk.SessionConfigOption, wanted string) error {
+	id, current, offered := modelChoices(options)
+	var names []string
+	for _, choice := range offered {
+		names = append(names, choice.Name)
+		if wanted == "" && choice.Value == current {
+			a.model = choice.Name
+		}
+		_, bare, _ := strings.Cut(wanted, "/") // pi writes provider/id
+		if wanted != "" && slices.ContainsFunc([]string{wanted, bare}, func(name string) bool {
+			return strings.EqualFold(name, choice.Name) || name == string(choice.Value)
+		}) {
+			a.model = choice.Name
+			_, err := call[any](ctx, a, sdk.AgentMethodSessionSetConfigOption,
+				sdk.SetSessionConfigOptionValueId{SessionId: a.thread.Session, ConfigId: id, Value: choice.Value})
+			return err
+		}
+	}
+	if wanted != "" {
+		return fmt.Errorf("%s does not offer the model %q, only %q: set model to one of those, or to inherit", a.name, wanted, names)
+	}
+	return nil
+}
+
+func modelChoices(options []sdk.SessionConfigOption) (id sdk.SessionConfigId, current sdk.SessionConfigValueId, offered []sdk.SessionConfigSelectOption) {
+	for _, option := range options {
+		s := option.Select
+		if s == nil || s.Category == nil || *s.Category != sdk.SessionConfigOptionCategoryModel {
+			continue
+		}
+		if s.Options.Ungrouped != nil {
+			offered = *s.Options.Ungrouped
+		}
+		if s.Options.Grouped != nil {
+			for _, group := range *s.Options.Grouped {
+				offered = append(offered, group.Options...)
+			}
+		}
+		return s.Id, s.CurrentValue, offered
+	}
+	return "", "", nil
+}
+
+// servers returns the servers that the agent can reach and may use.
+func (a *agent) servers(ctx context.Context, spec driver.Spec, can sdk.McpCapabilities) []sdk.McpServer {
+	servers := []sdk.McpServer{}
+	for _, entry := range spec.Servers {
+		if !a.policy.offers(entry) {
+			continue
+		}
+		resolved, err := entry.Resolve(ctx)
+		switch {
+		case entry.Problem != "":
+			err = errors.New(entry.Problem)
+		case entry.Transport == config.HTTP && !can.Http, entry.Transport == config.SSE && !can.Sse:
+			err = fmt.Errorf("%s cannot use %s servers", a.name, entry.Transport)
+		}
+		if err != nil {
+			a.note("server %s is left out: %v", entry.Name, err)
+			continue
+		}
+		servers = append(servers, mcpServer(resolved, spec.Dir))
+	}
+	return servers
+}
+
+func mcpServer(e config.Entry, dir string) sdk.McpServer {
+	if e.Transport == config.Stdio {
+		server := &sdk.McpServerStdio{Name: e.Name, Command: e.Command, Args: append([]string{}, e.Args...), Env: []sdk.EnvVariable{}}
+		if e.Dir != "" && e.Dir != dir { // ACP gives a server no working folder of its own
+			server.Command, server.Args = "/bin/sh", slices.Concat([]string{"-c", `cd "$0" && exec "$@"`, e.Dir, e.Command}, e.Args)
+		}
+		for _, name := range slices.Sorted(maps.Keys(e.Env)) {
+			server.Env = append(server.Env, sdk.EnvVariable{Name: name, Value: e.Env[name]})
+		}
+		return sdk.McpServer{Stdio: server}
+	}
+	headers := []sdk.HttpHeader{}
+	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
+		headers = append(headers, sdk.HttpHeader{Name: name, Value: e.Headers[name]})
+	}
+	if e.Transport == config.SSE {
+		return sdk.McpServer{Sse: &sdk.McpServerSseInline{Type: "sse", Name: e.Name, Url: e.URL, Headers: headers}}
+	}
+	return sdk.McpServer{Http: &sdk.McpServerHttpInline{Type: "http", Name: e.Name, Url: e.URL, Headers: headers}}
+}
+
+// call sends a request. Its error has the agent's own words, or how it exited.
+func call[T any](ctx context.Context, a *agent, method string, params any) (T, error) {
+	result, err := sdk.SendRequest[T](a.conn, ctx, method, params)
+	if err == nil {
+		return result, nil
+	}
+	if ctx.Err() != nil {
+		return result, fmt.Errorf("%s did not answer %s: %w", a.name, method, context.Cause(ctx))
+	}
+	text := err.Error()
+	if refusal, ok := errors.AsType[*sdk.RequestError](err); ok {
+		text = strings.TrimSpace(refusal.Message + " " + string(refusal.Data))
+	}
+	select {
+	case <-a.conn.Done():
+		select {
+		case <-a.process.Done():
+			text = a.process.Err().Error()
+		case <-time.After(exitGrace):
+		}
+	default:
+	}
+	for _, entry := range a.policy.servers { // an agent may quote the request
+		text = entry.Mask(text)
+	}
+	return result, fmt.Errorf("%s failed at %s: %s", a.name, method, text)
+}

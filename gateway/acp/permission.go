@@ -1,0 +1,99 @@
+package acp
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/schema"
+)
+
+// The values of Adapter.Permissions.
+const (
+	byAllowlist = "allowlist"
+	denyAll     = "deny"
+)
+
+// gatewayServer names the gateway's entry. It checks each call itself.
+const gatewayServer = "agents"
+
+// A policy answers permission requests, since no person watches a child. It
+// grants what a pi child with the same allowlist could do.
+type policy struct {
+	deny    bool
+	tools   []string // nil allows every tool
+	servers []config.Entry
+}
+
+// offers reports whether the agent is told of a server at all.
+func (p policy) offers(server config.Entry) bool {
+	prefix := schema.Namespace(server.Name) + "__"
+	return server.Name == gatewayServer || p.tools == nil ||
+		slices.ContainsFunc(p.tools, func(tool string) bool { return strings.HasPrefix(tool, prefix) })
+}
+
+func (p policy) grants(c toolCall) bool {
+	if strings.HasPrefix(c.name, "mcp__") {
+		return p.grantsServerTool(c.name)
+	}
+	if p.deny || c.kind == sdk.ToolKindSwitchMode { // another mode might not ask at all
+		return false
+	}
+	equivalents := map[sdk.ToolKind][]string{
+		sdk.ToolKindRead:    {"read"},
+		sdk.ToolKindSearch:  {"grep", "find", "ls"},
+		sdk.ToolKindEdit:    {"edit", "write"},
+		sdk.ToolKindDelete:  {"bash"},
+		sdk.ToolKindMove:    {"bash"},
+		sdk.ToolKindExecute: {"bash"},
+		sdk.ToolKindFetch:   {"web", "bash"},
+	}[c.kind]
+	return p.tools == nil || slices.ContainsFunc(equivalents, func(tool string) bool { return slices.Contains(p.tools, tool) })
+}
+
+func (p policy) grantsServerTool(name string) bool {
+	for _, server := range p.servers {
+		prefix := schema.Namespace(server.Name) + "__"
+		if !strings.HasPrefix(schema.Identifier(name), prefix) {
+			continue
+		}
+		if server.Name == gatewayServer {
+			return true
+		}
+		if tool := name[len(prefix):]; !server.Includes(tool) || server.ExposureOf(tool) == schema.Hidden {
+			return false
+		}
+	}
+	return !p.deny && (p.tools == nil || slices.Contains(p.tools, schema.Identifier(name)))
+}
+
+// answer picks only options that hold once. The others would change the user's
+// own settings for that agent.
+func (a *agent) answer(request sdk.RequestPermissionRequest) sdk.RequestPermissionOutcome {
+	t := a.turn
+	if t == nil || t.ctx.Err() != nil {
+		return sdk.NewRequestPermissionOutcomeCancelled()
+	}
+	known := cmp.Or(t.calls[request.ToolCall.ToolCallId], &toolCall{})
+	meta, _ := request.ToolCall.Meta.Value()
+	kind, _ := request.ToolCall.Kind.Value()
+	title, _ := request.ToolCall.Title.Value()
+	c := toolCall{name: cmp.Or(toolName(request.ToolCall.Name.Ptr(), meta), known.name), kind: cmp.Or(kind, known.kind)}
+
+	option := func(kind sdk.PermissionOptionKind) int {
+		return slices.IndexFunc(request.Options, func(o sdk.PermissionOption) bool { return o.Kind == kind })
+	}
+	choice := option(sdk.PermissionOptionKindAllowOnce)
+	if choice < 0 || !a.policy.grants(c) {
+		t.refused = strings.TrimSpace(cmp.Or(c.name, string(c.kind)) + " " + cmp.Or(title, known.title))
+		a.note("refused %s", t.refused)
+		choice = option(sdk.PermissionOptionKindRejectOnce)
+	}
+	if choice < 0 {
+		return sdk.NewRequestPermissionOutcomeCancelled()
+	}
+	return sdk.NewRequestPermissionOutcomeSelected(request.Options[choice].OptionId)
+}
