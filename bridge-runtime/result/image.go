@@ -1,0 +1,96 @@
+package result
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"fmt"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+)
+
+// An image that a provider refuses stays in the history and fails every later
+// turn, and pi 0.80 passes images on as they are. These are Anthropic's limits,
+// which are the lowest.
+const (
+	maxImageBytes = 5 << 20 // as base64
+	maxImageSide  = 8000
+	// Past 20 images each must be smaller, and a request holds 32 MB in all.
+	maxImages      = 20
+	maxImagesBytes = 16 << 20
+)
+
+func isImageType(mimeType string) bool {
+	return mimeType == "image/png" || mimeType == "image/jpeg" || mimeType == "image/gif" || mimeType == "image/webp"
+}
+
+// image adds an image block, or returns a clause that says why not.
+func (o *output) image(mimeType string, size int64, content stream) (why string) {
+	const shrink = "; the read tool shows it scaled down"
+	length := base64.StdEncoding.EncodedLen(int(size))
+	if length > maxImageBytes {
+		return "; too large to show" + shrink
+	}
+	if o.images == maxImages || o.imageBytes+length > maxImagesBytes {
+		return "; one result shows no more images, but the read tool does"
+	}
+	data := make([]byte, 0, size)
+	for piece := range content {
+		data = append(data, piece...)
+	}
+	switch width, height := measure(mimeType, data); {
+	case width == 0 || height == 0:
+		return "; damaged or cut short, so not shown"
+	case max(width, height) > maxImageSide:
+		return fmt.Sprintf("; too large to show at %dx%d pixels%s", width, height, shrink)
+	}
+	o.images++
+	o.imageBytes += length
+	o.blocks = append(o.blocks, Block{Type: "image", Data: base64.StdEncoding.EncodeToString(data), MimeType: mimeType})
+	return ""
+}
+
+// measure returns an image's size in pixels, or zeros if its header is bad or
+// its end is missing. Decoding the pixels would cost a hundred times more.
+func measure(mimeType string, data []byte) (width, height int) {
+	if mimeType == "image/webp" {
+		return measureWebP(data)
+	}
+	decode, ends := png.DecodeConfig, bytes.Contains(data, []byte("IEND\xae\x42\x60\x82"))
+	switch mimeType {
+	case "image/jpeg": // a thumbnail has its own end mark, so look after the last scan's start
+		decode, ends = jpeg.DecodeConfig, bytes.LastIndex(data, []byte("\xff\xd9")) > bytes.LastIndex(data, []byte("\xff\xda"))
+	case "image/gif":
+		decode, ends = gif.DecodeConfig, bytes.HasSuffix(bytes.TrimRight(data, "\x00\r\n"), []byte(";"))
+	}
+	header, err := decode(bytes.NewReader(data))
+	// The smallest JPEG and GIF, which get copied about as placeholders, have no end mark.
+	placeholder := mimeType != "image/png" && header.Width == 1 && header.Height == 1
+	if err != nil || !ends && !placeholder {
+		return 0, 0
+	}
+	return header.Width, header.Height
+}
+
+// measureWebP reads the three kinds of first chunk in RFC 9649.
+func measureWebP(data []byte) (width, height int) {
+	const riffHeader, longestHeader = 8, 30
+	if int64(binary.LittleEndian.Uint32(data[4:])) > int64(len(data)-riffHeader) {
+		return 0, 0
+	}
+	var header [longestHeader + 1]byte
+	copy(header[:], data)
+	bits := func(at, shift, count int) int {
+		return int(binary.LittleEndian.Uint32(header[at:]) >> shift & (1<<count - 1))
+	}
+	switch string(header[12:16]) {
+	case "VP8 ":
+		return bits(26, 0, 14), bits(26, 16, 14)
+	case "VP8L":
+		return bits(21, 0, 14) + 1, bits(21, 14, 14) + 1
+	case "VP8X":
+		return bits(24, 0, 24) + 1, bits(27, 0, 24) + 1
+	}
+	return 0, 0
+}

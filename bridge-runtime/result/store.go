@@ -1,0 +1,127 @@
+package result
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// maxAge lets a session that is resumed within the week still read its files.
+	maxAge = 7 * 24 * time.Hour
+	// maxStored bounds the folder. The oldest files go first, but none younger
+	// than minAge, which some model is about to read.
+	maxStored = 1 << 30
+	minAge    = 10 * time.Minute
+	// pruneEvery is how often a Store that is saving files looks for old ones.
+	pruneEvery = 5 * time.Minute
+	// filePrefix marks the only files that pruning removes.
+	filePrefix = "result-"
+)
+
+// A Store keeps the files of results. Many goroutines may use one, and many
+// processes one folder.
+type Store struct {
+	// Dir is made when first needed. Empty is pibridge/results in the user's cache.
+	Dir string
+
+	mu      sync.Mutex
+	pruned  time.Time
+	pruning sync.WaitGroup
+}
+
+// Wait returns once any pruning has ended. A short-lived process calls it before it exits.
+func (s *Store) Wait() { s.pruning.Wait() }
+
+// A file is being saved. It keeps its first error for close.
+type file struct {
+	disk   *os.File
+	buffer *bufio.Writer
+	err    error
+}
+
+// create starts a file with a name of its own, which only the user can read.
+func (s *Store) create(extension string) *file {
+	dir, err := s.folder()
+	if err != nil {
+		return &file{err: err}
+	}
+	s.pruneIfDue(dir)
+	disk, err := os.CreateTemp(dir, filePrefix+"*"+extension)
+	if err != nil {
+		return &file{err: err}
+	}
+	return &file{disk: disk, buffer: bufio.NewWriterSize(disk, pieceSize/2)}
+}
+
+func (f *file) write(piece []byte) {
+	if f.err == nil {
+		_, f.err = f.buffer.Write(piece)
+	}
+}
+
+// close returns the path of the whole file, or removes what there is of it.
+func (f *file) close() (string, error) {
+	if f.disk == nil {
+		return "", f.err
+	}
+	if err := cmp.Or(f.err, f.buffer.Flush(), f.disk.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(f.disk.Name()))
+	}
+	return f.disk.Name(), nil
+}
+
+// folder makes Dir for each file, as a cache may be cleared at any time.
+func (s *Store) folder() (string, error) {
+	dir := s.Dir
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(cache, "pibridge", "results")
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	return dir, os.MkdirAll(dir, 0o700)
+}
+
+func (s *Store) pruneIfDue(dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if now := time.Now(); now.Sub(s.pruned) > pruneEvery {
+		s.pruned = now
+		s.pruning.Go(func() { prune(dir, now) })
+	}
+}
+
+// prune removes old files. It passes over errors: another process may be
+// removing the same files, and what stays is tried again later.
+func prune(dir string, now time.Time) {
+	entries, _ := os.ReadDir(dir)
+	var files []fs.FileInfo
+	for _, entry := range entries {
+		if entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), filePrefix) {
+			if info, err := entry.Info(); err == nil {
+				files = append(files, info)
+			}
+		}
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var stored int64
+	for _, info := range files {
+		stored += info.Size()
+		if age := now.Sub(info.ModTime()); age > maxAge || stored > maxStored && age > minAge {
+			_ = os.Remove(filepath.Join(dir, info.Name()))
+		}
+	}
+}
