@@ -1,0 +1,185 @@
+// /agents and its subcommands.
+import { ask } from "./gateway.mjs";
+import { showLive, transcriptOf } from "./peek.mjs";
+import { align, clip, dollars, oneLine, plural, visible } from "./text.mjs";
+import { branches, figuresOf, nameOf, stateOf } from "./tree.mjs";
+
+/** @import { Context, Peek, Session, Spend } from "./gateway.mjs" */
+
+/**
+ * @typedef {object} Subcommand
+ * @property {string} takes its arguments, as the help shows them; a word in brackets may be left out
+ * @property {string} does
+ * @property {(sessionId: string, text: string, context: Context) => Promise<string>} run gives what to tell the user
+ */
+
+/** The last lines that `status` shows of an agent that is still working. */
+const STATUS_LINES = 5;
+/** Keeps a long error to one row of the list. */
+const STATE_COLUMNS = 60;
+
+/** @type {Record<string, Subcommand>} */
+const SUBCOMMANDS = {
+  status: { takes: "[AGENT]", does: "Show its state and latest answer", run: (id) => (id ? describe(id) : listAll()) },
+  peek: { takes: "AGENT", does: "Watch it live", run: (id, _, context) => showLive(context, id) },
+  steer: { takes: "AGENT TEXT", does: "Add to its running turn", run: (id, text) => deliver(id, text, true) },
+  followup: { takes: "AGENT TEXT", does: "Queue a turn after this one", run: (id, text) => deliver(id, text, false) },
+  continue: {
+    takes: "AGENT [TEXT]",
+    does: "Resume its thread",
+    run: (id, text) => deliver(id, text || "Continue from where you stopped.", false),
+  },
+  stop: {
+    takes: "AGENT",
+    does: "Stop it and its children",
+    run: async (sessionId) => `Stopped ${(await ask("stop", { sessionId })).sessionId}.`,
+  },
+  retry: {
+    takes: "AGENT",
+    does: "Run its task again from the start",
+    run: async (sessionId) => `Started again as ${(await ask("retry", { sessionId })).id}.`,
+  },
+  clear: {
+    takes: "[AGENT]",
+    does: "Hide it, or all that have finished",
+    run: async (id) => `Cleared ${plural((await ask("clear", id ? { sessionId: id } : {})).cleared, "agent")}.`,
+  },
+  usage: { takes: "", does: "Show tokens and cost", run: showUsage },
+};
+
+/**
+ * @param {import("@earendil-works/pi-coding-agent").ExtensionAPI} pi
+ * @param {() => Session[]} known the sessions as last seen, for completion
+ */
+export function registerAgentsCommand(pi, known) {
+  pi.registerCommand("agents", {
+    description: "List, watch and steer child agents",
+    getArgumentCompletions: (typed) => complete(typed, known()),
+    async handler(line, context) {
+      /** @param {string} text @param {"info" | "error"} level */
+      const tell = (text, level) => (context.hasUI ? context.ui.notify(text, level) : process.stderr.write(`${text}\n`));
+      try {
+        const text = await dispatch(line.trim(), context);
+        if (text) tell(visible(text), "info");
+      } catch (error) {
+        tell(visible(error instanceof Error ? error.message : String(error)), "error");
+      }
+    },
+  });
+}
+
+/** @param {string} line @param {Context} context */
+async function dispatch(line, context) {
+  if (!line) return listAll();
+  const [word, rest] = firstWord(line);
+  const subcommand = Object.hasOwn(SUBCOMMANDS, word) ? SUBCOMMANDS[word] : undefined;
+  if (!subcommand) {
+    const help = table(Object.entries(SUBCOMMANDS).map(([name, { takes, does }]) => [`/agents ${name} ${takes}`, does]));
+    if (word === "help") return help;
+    throw new Error(`There is no /agents ${word}.\n${help}`);
+  }
+  const { takes, run } = subcommand;
+  /** @type {{sessions: Session[]}} */
+  const { sessions } = await ask("watch");
+  const [named, text] = splitAgent(rest, sessions);
+  if ((text ? !takes.includes("TEXT") : takes.endsWith(" TEXT")) || (named && !takes)) {
+    throw new Error(`Write it as /agents ${word} ${takes}`);
+  }
+  if (named || !takes.startsWith("AGENT")) return run(named, text, context);
+  const chosen = await choose(sessions, context);
+  return chosen ? run(chosen.id, text, context) : "";
+}
+
+/** @param {string} line @returns {[string, string]} */
+function firstWord(line) {
+  const [word = ""] = line.split(/\s/, 1);
+  return [word, line.slice(word.length).trim()];
+}
+
+/**
+ * Takes an agent off the front of a line. A label may hold spaces, and may be in use at several depths:
+ * the longest wins, then the nearest, then the newest. Any other word is left to the gateway.
+ * @param {string} line @param {Session[]} sessions
+ * @returns {[sessionId: string, rest: string]}
+ */
+function splitAgent(line, sessions) {
+  const [best] = sessions
+    .map((session) => ({ session, name: nameOf(session) }))
+    .filter(({ name }) => line.startsWith(name) && !line.charAt(name.length).trim())
+    .toReversed()
+    .toSorted((a, b) => b.name.length - a.name.length || a.session.depth - b.session.depth);
+  return best ? [best.session.id, line.slice(best.name.length).trim()] : firstWord(line);
+}
+
+/** @param {Session[]} sessions @param {Context} context */
+async function choose(sessions, context) {
+  if (sessions.length === 0) throw new Error("There are no agents.");
+  if (sessions.length === 1) return sessions[0];
+  const rows = table(sessions.map((s) => [nameOf(s), s.id, clip(stateOf(s), STATE_COLUMNS)])).split("\n");
+  return sessions[rows.indexOf((await context.ui.select("Which agent?", rows)) ?? "")];
+}
+
+/** @param {string} typed @param {Session[]} sessions */
+function complete(typed, sessions) {
+  const items = Object.entries(SUBCOMMANDS).flatMap(([name, { takes, does }]) => {
+    if (!typed.includes(" ")) return [{ value: `${name} `, label: name, description: does }];
+    if (!takes) return [];
+    return sessions.map((s) => ({ value: `${name} ${nameOf(s)} `, label: nameOf(s), description: stateOf(s) }));
+  });
+  // With a whole word still on offer, Enter would pick it and not run the command.
+  const matches = items.filter(({ value }) => value.startsWith(typed));
+  return matches.length > 0 && !matches.some(({ value }) => value.trim() === typed.trim()) ? matches : null;
+}
+
+/** @param {string[][]} rows */
+function table(rows) {
+  return align(rows)
+    .map((row) => row.join("  ").trimEnd())
+    .join("\n");
+}
+
+async function listAll() {
+  const rows = branches((await ask("watch")).sessions).map(({ session, title }) => [
+    title,
+    session.label ? session.id : "",
+    ...figuresOf(session),
+    clip(stateOf(session), STATE_COLUMNS),
+  ]);
+  return rows.length > 0 ? table(rows) : "There are no agents.";
+}
+
+/** @param {string} sessionId */
+async function describe(sessionId) {
+  /** @type {Peek} */
+  const peek = await ask("peek", { sessionId, lastN: STATUS_LINES });
+  return [
+    `${nameOf(peek)}: ${stateOf(peek)}`,
+    [peek.id, peek.status, peek.role, peek.agent, peek.adapterSlug, peek.model].filter(Boolean).join(" · "),
+    [plural(peek.turnsCompleted, "turn"), ...figuresOf(peek), dollars(peek)].join(" · "),
+    "",
+    peek.busy ? transcriptOf(peek) : (peek.output ?? []).join("\n"),
+  ]
+    .join("\n")
+    .trimEnd();
+}
+
+/** @param {string} sessionId @param {string} prompt @param {boolean} steer */
+async function deliver(sessionId, prompt, steer) {
+  const sent = await ask("prompt", { sessionId, prompt, steer });
+  return `Sent to ${sent.sessionId}: ${sent.delivery}.`;
+}
+
+async function showUsage() {
+  const usage = await ask("usage");
+  /** @param {string} name @param {Spend} spend */
+  const row = (name, spend) => [name, spend.tokensIn.toLocaleString("en"), spend.tokensOut.toLocaleString("en"), dollars(spend)];
+  /** @param {string} heading @param {(Spend & {name: string, id?: string})[]} rows */
+  const group = (heading, rows) => [[heading], ...rows.map((r) => row(`  ${oneLine(r.name || r.id || "(none)")}`, r))];
+  return table([
+    ["", "tokens in", "tokens out", "cost"],
+    ...group("By agent", usage.sessions),
+    ...group("By profile", usage.profiles),
+    ...group("By model", usage.models),
+    row("Total", usage.total),
+  ]);
+}

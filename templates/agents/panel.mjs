@@ -1,0 +1,106 @@
+// Keeps the panel above the editor, and the footer's spend, up to date.
+import { ask, pause } from "./gateway.mjs";
+import { align, clip, columns, dollars, tokens } from "./text.mjs";
+import { branches, colorOf, figuresOf, stateOf } from "./tree.mjs";
+
+/** @import { Context, Session, Spend } from "./gateway.mjs" */
+/** @typedef {Pick<import("@earendil-works/pi-coding-agent").Theme, "fg">} Paint */
+
+const PANEL_KEY = "pibridge-agents";
+/** With the heading and the count of the rest, the ten lines that pi allows a text widget. */
+const PANEL_ROWS = 8;
+/** The clocks show seconds. */
+const TICK_MS = 1000;
+/** The pause before a gateway that did not answer is asked again. */
+const RETRY_MS = 2000;
+/** An RPC client does not say how wide it is. */
+const RPC_COLUMNS = 100;
+
+export class Panel {
+  /** @type {Session[]} */
+  sessions = [];
+  /** Those that have worked since the panel last opened. @type {Set<string>} */
+  #recent = new Set();
+  #closed = new AbortController();
+  /** @type {(() => void) | undefined} */
+  #redraw;
+  /** @type {string | undefined} */
+  #footer;
+  #context;
+
+  /** @param {Context} context */
+  constructor(context) {
+    this.#context = context;
+    void this.#watch(this.#closed.signal);
+  }
+
+  close() {
+    this.#closed.abort();
+  }
+
+  /** @param {AbortSignal} signal */
+  async #watch(signal) {
+    let after;
+    while (!signal.aborted) {
+      // A gateway that is gone has no running agents. /agents gives the error.
+      /** @type {{cursor: unknown, sessions: Session[], total: Spend} | undefined} */
+      const view = await ask("watch", { after }, signal).catch(() => undefined);
+      if (signal.aborted) return; // pi's context throws once its session is over
+      after = view?.cursor;
+      this.sessions = view?.sessions ?? [];
+      this.#showTree();
+      if (view) this.#showSpend(view.total);
+      else await pause(RETRY_MS, signal);
+    }
+  }
+
+  /** @param {Spend} total */
+  #showSpend(total) {
+    const footer = total.tokensIn + total.tokensOut + total.costUsd > 0 ? `agents: ${tokens(total)} ${dollars(total)}` : undefined;
+    if (footer !== this.#footer) this.#context.ui.setStatus(PANEL_KEY, footer);
+    this.#footer = footer;
+  }
+
+  #showTree() {
+    const { ui, mode } = this.#context;
+    const wasOpen = this.#recent.size > 0;
+    const busy = this.sessions.filter((session) => session.busy);
+    for (const { id } of busy) this.#recent.add(id);
+    if (busy.length === 0) {
+      this.#recent.clear();
+      if (wasOpen) ui.setWidget(PANEL_KEY, undefined);
+    } else if (mode !== "tui") {
+      ui.setWidget(PANEL_KEY, this.#draw(RPC_COLUMNS, { fg: (_, text) => text }));
+    } else if (wasOpen) {
+      this.#redraw?.();
+    } else {
+      ui.setWidget(PANEL_KEY, (tui, theme) => {
+        this.#redraw = () => tui.requestRender();
+        const clock = setInterval(this.#redraw, TICK_MS).unref();
+        return { render: (width) => this.#draw(width, theme), invalidate() {}, dispose: () => clearInterval(clock) };
+      });
+    }
+  }
+
+  /** @param {number} width @param {Paint} theme */
+  #draw(width, theme) {
+    const recent = this.sessions.filter(({ id }) => this.#recent.has(id));
+    const busy = recent.filter((session) => session.busy);
+    const kept = new Set([...new Set([...busy, ...recent.toReversed()])].slice(0, PANEL_ROWS));
+    const tree = branches(recent.filter((session) => kept.has(session)));
+    const cells = align(tree.map(({ session, title }) => [title, ...figuresOf(session)]));
+    const rows = tree.map(({ session }, i) => {
+      const [title = "", ...figures] = cells[i] ?? [];
+      let room = width;
+      /** @param {Parameters<Paint["fg"]>[0]} color @param {string} text */
+      const part = (color, text) => {
+        const fitted = clip(text, room);
+        room = fitted === text ? room - columns(text) : 0;
+        return theme.fg(color, fitted);
+      };
+      return part("text", ` ${title}`) + part("dim", `  ${figures.join("  ")}  `) + part(colorOf(session), stateOf(session));
+    });
+    if (recent.length > kept.size) rows.push(theme.fg("dim", clip(`   and ${recent.length - kept.size} more`, width)));
+    return [theme.fg("muted", clip(` Agents: ${busy.length} running · /agents`, width)), ...rows];
+  }
+}
