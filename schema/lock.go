@@ -3,6 +3,8 @@ package schema
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -15,6 +17,22 @@ import (
 const LockFile = "surface.lock.json"
 
 // lockVersion is the format that MarshalLock writes, and the newest that
+// ReadLock reads the lock at path, which is the file or its generated folder.
+func ReadLock(path string) (Surface, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, LockFile)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Surface{}, err
+	}
+	surface, err := ParseLock(data)
+	if err != nil {
+		return Surface{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return surface, nil
+}
+
 // ParseLock reads.
 const lockVersion = 1
 

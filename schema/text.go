@@ -48,3 +48,11 @@ func replaceInvisible(s string, spell func(*strings.Builder, rune)) string {
 	}
 	return out.String()
 }
+
+// Count returns a number with its noun, as in "1 tool" and "2 tools".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

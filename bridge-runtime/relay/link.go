@@ -1,0 +1,105 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// maxKeptBuffer is the largest write buffer that is kept for reuse.
+const maxKeptBuffer = 1 << 20
+
+// A link sends lines to the extension, and matches its answers to our questions.
+type link struct {
+	out io.Writer
+
+	mu            sync.Mutex
+	queued, spare []byte
+	writing       bool
+	told          map[string]bool
+	lastAsk       int64
+	asks          map[int64]chan request
+}
+
+func newLink(out io.Writer) *link {
+	return &link{out: out, told: map[string]bool{}, asks: map[int64]chan request{}}
+}
+
+// send writes one line. Lines that arrive during a write go out together in
+// the next, so a burst of results costs few system calls.
+func (l *link) send(e event) {
+	line, err := json.Marshal(&e, schema.Lenient())
+	if err != nil {
+		l.send(event{Type: "error", ID: e.ID, Text: "the server's answer cannot be passed on: " + err.Error()})
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queued = append(append(l.queued, line...), '\n')
+	if l.writing {
+		return
+	}
+	l.writing = true
+	for len(l.queued) > 0 {
+		batch := l.queued
+		l.queued, l.spare = l.spare[:0], nil
+		l.mu.Unlock()
+		_, _ = l.out.Write(batch) // if pi is gone, the read side says so
+		l.mu.Lock()
+		if cap(batch) <= maxKeptBuffer {
+			l.spare = batch
+		}
+	}
+	l.writing = false
+}
+
+// notice tells the user something, once.
+func (l *link) notice(format string, args ...any) {
+	text := schema.Visible(fmt.Sprintf(format, args...))
+	l.mu.Lock()
+	told := l.told[text]
+	l.told[text] = true
+	l.mu.Unlock()
+	if !told {
+		l.send(event{Type: "notice", Text: text})
+	}
+}
+
+// ask puts a question to the extension and waits for its answer.
+func (l *link) ask(ctx context.Context, q question) (jsontext.Value, error) {
+	answered := make(chan request, 1)
+	l.mu.Lock()
+	l.lastAsk++
+	id := l.lastAsk
+	l.asks[id] = answered
+	l.mu.Unlock()
+
+	l.send(event{Type: "ask", ID: id, Value: q})
+	select {
+	case answer := <-answered:
+		if answer.Text != "" {
+			return nil, errors.New(answer.Text)
+		}
+		return answer.Params, nil
+	case <-ctx.Done():
+		l.answer(request{ID: id})
+		l.send(event{Type: "withdraw", ID: id})
+		return nil, ctx.Err()
+	}
+}
+
+func (l *link) answer(answer request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if answered, ok := l.asks[answer.ID]; ok {
+		delete(l.asks, answer.ID)
+		answered <- answer
+	}
+}

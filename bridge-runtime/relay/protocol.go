@@ -1,0 +1,79 @@
+package relay
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/bridge-runtime/result"
+	"github.com/pibridge/pibridge/schema/declare"
+)
+
+// Protocol is the newest version of the line protocol. A shim serves this one
+// and every earlier one, so a member is never removed or given a new meaning.
+const Protocol = 1
+
+// Hello is the extension's first line. It says where the servers are described.
+type Hello struct {
+	Protocol  int      `json:"protocol"`
+	Extension string   `json:"extension"` // the folder that holds the lock
+	Cwd       string   `json:"cwd"`
+	Recorded  []string `json:"recorded"` // the config files that the extension names, which may be absent
+	Files     []string `json:"files"`    // the config files that run was given
+	Config    string   `json:"config"`   // the value of PIBRIDGE_CONFIG
+	Injected  string   `json:"injected"` // encoded entries, which win over all others
+}
+
+// A request is any later line from the extension. One with an ID gets exactly
+// one result or error, except cancel and answer, whose ID names an earlier line.
+type request struct {
+	Type   string `json:"type"`
+	ID     int64  `json:"id"`
+	Server string `json:"server"`
+	// Name is the pi name of a tool or prompt, or the MCP method of a request.
+	Name   string         `json:"name"`
+	Params jsontext.Value `json:"params"`
+	// Text is what the user typed, or why an ask failed.
+	Text string `json:"text"`
+	// Whole asks for the server's result as well as the model's view of it.
+	Whole bool `json:"whole"`
+	// Session describes pi's session, for a server that shares it.
+	Session map[string]jsontext.Value `json:"session"`
+}
+
+// An event is a line to the extension.
+type event struct {
+	Type string `json:"type"`
+	ID   int64  `json:"id,omitzero"`
+	// Text is an error, a notice, progress, or why a required server is missing.
+	Text string `json:"text,omitzero"`
+	// Value is a result, a declaration, a question or a process.
+	Value any `json:"value,omitzero"`
+}
+
+// toolResult is the Value that answers a call or a prompt.
+type toolResult struct {
+	Content []result.Block `json:"content"`
+	IsError bool           `json:"isError,omitzero"`
+	Whole   jsontext.Value `json:"structuredContent,omitzero"`
+}
+
+// declaration is the Value of declare. It replaces the server's earlier one.
+type declaration struct {
+	declare.Server
+	// Shares holds the experimental capabilities of a server that shares the session.
+	Shares map[string]jsontext.Value `json:"shares,omitzero"`
+}
+
+// process is the Value that tells the extension which process groups to end if
+// the shim is killed.
+type process struct {
+	Group int  `json:"group"`
+	Alive bool `json:"alive"`
+}
+
+// question is the Value of ask: a dialog for the user, or a request to the model.
+type question struct {
+	Kind    string   `json:"kind"` // select, input or sample
+	Title   string   `json:"title,omitzero"`
+	Options []string `json:"options,omitzero"`
+	Sample  *sample  `json:"sample,omitzero"`
+}

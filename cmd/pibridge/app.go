@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v3"
+	"golang.org/x/term"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// An app is one invocation. Results go to stdout, and all else to stderr.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+// An exitStatus is an error that has been reported already, as findings are.
+// Any other error is printed, and gives status 2.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func (a *app) commands() []*cli.Command {
+	return []*cli.Command{
+		a.generateCommand(),
+		a.runCommand(),
+		a.listCommand(),
+		a.callCommand(),
+		a.shimCommand(),
+	}
+}
+
+func (a *app) main(ctx context.Context, args []string) int {
+	root := &cli.Command{
+		Name:  "pibridge",
+		Usage: "give the pi coding agent the tools of MCP servers",
+		Description: "Examples:\n" +
+			"  pibridge run --config servers.json        start pi with these servers\n" +
+			"  pibridge generate --config servers.json   lock their tools into .pi/extensions/pibridge\n" +
+			"  pibridge diff .pi/extensions/pibridge     see what the servers have changed since",
+		Version:               version,
+		Commands:              a.commands(),
+		Reader:                a.stdin,
+		Writer:                a.stdout,
+		ErrWriter:             a.stderr,
+		EnableShellCompletion: true,
+		ConfigureShellCompletionCommand: func(completion *cli.Command) {
+			completion.Hidden, completion.Writer = false, a.stdout
+			completion.Usage = "print the completion script for bash, zsh or fish"
+			completion.Description = "Example:\n  source <(pibridge completion bash)"
+		},
+		ExitErrHandler: func(context.Context, *cli.Command, error) {},
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			if cmd.Args().Present() {
+				return fmt.Errorf("there is no command %q; did you mean %s? See pibridge --help",
+					cmd.Args().First(), cli.SuggestCommand(cmd.Commands, cmd.Args().First()))
+			}
+			cli.HelpPrinter(a.stderr, cli.RootCommandHelpTemplate, cmd)
+			return exitStatus(2)
+		},
+	}
+	strict(root)
+	err := root.Run(ctx, args)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err != nil {
+		a.say("%v", err)
+		return 2
+	}
+	return 0
+}
+
+// strict makes a usage error one line, and a comma in a flag's value plain text.
+func strict(cmd *cli.Command) {
+	cmd.DisableSliceFlagSeparator = true
+	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
+	}
+	for _, sub := range cmd.Commands {
+		strict(sub)
+	}
+}
+
+// say writes one message to stderr.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.stderr, "pibridge: "+schema.Visible(fmt.Sprintf(format, args...)))
+}
+
+// printJSON writes a result to stdout.
+func (a *app) printJSON(value any) error {
+	data, err := json.Marshal(value, schema.Lenient(), json.Deterministic(true), jsontext.WithIndent("  "))
+	if err == nil {
+		_, err = a.stdout.Write(append(schema.VisibleJSON(data), '\n'))
+	}
+	return err
+}
+
+// noArguments refuses the arguments of a command that takes only flags.
+func noArguments(cmd *cli.Command) error {
+	if cmd.Args().Present() {
+		return fmt.Errorf("unexpected argument %q; a config file goes after --config; see %s --help",
+			cmd.Args().First(), cmd.FullName())
+	}
+	return nil
+}
+
+// interruptible returns a context that a signal ends, so that a command can end
+// the servers that it started.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// useColor reports whether output to w may be coloured.
+func useColor(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/bridge-runtime/trace"
+	"github.com/pibridge/pibridge/generator"
+	"github.com/pibridge/pibridge/schema"
+)
+
+const (
+	defaultConfig = ".mcp.json"
+	// slowDiscovery is when a terminal is first told which servers are awaited.
+	slowDiscovery = 700 * time.Millisecond
+)
+
+func configFlag() cli.Flag {
+	return &cli.StringSliceFlag{
+		Name: "config", TakesFile: true,
+		Usage: "read servers from `FILE`; a later file wins, and PIBRIDGE_CONFIG wins over all",
+	}
+}
+
+// configFiles returns the files that a command reads, and says so when it
+// falls back on the default.
+func (a *app) configFiles(cmd *cli.Command) ([]string, error) {
+	files := cmd.StringSlice("config")
+	if len(files) > 0 || os.Getenv("PIBRIDGE_CONFIG") != "" {
+		return files, nil
+	}
+	if _, err := os.Stat(defaultConfig); errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("no servers are configured: pass --config FILE, set PIBRIDGE_CONFIG, or write ./" + defaultConfig)
+	}
+	a.say("reading ./%s", defaultConfig)
+	return []string{defaultConfig}, nil
+}
+
+// entries reads the servers that a command was given.
+func (a *app) entries(cmd *cli.Command) ([]config.Entry, error) {
+	files, err := a.configFiles(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return a.load(files)
+}
+
+func (a *app) load(files []string) ([]config.Entry, error) {
+	loaded, err := config.Load(config.Sources{Files: files, Inline: os.Getenv("PIBRIDGE_CONFIG"), Stdin: a.stdin})
+	for _, warning := range loaded.Warnings {
+		a.say("warning: %s", warning)
+	}
+	return loaded.Entries, err
+}
+
+func (a *app) log() *slog.Logger {
+	log, err := trace.Open()
+	if err != nil {
+		a.say("warning: %v", err)
+	}
+	return log
+}
+
+// discover asks the servers for their surface. If that is slow, a terminal
+// sees each one as it answers.
+func (a *app) discover(ctx context.Context, entries []config.Entry, options generator.DiscoverOptions) (schema.Surface, error) {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	options.Log = a.log()
+	if isTerminal(a.stderr) {
+		p := &progress{app: a, start: time.Now()}
+		for _, entry := range entries {
+			if !entry.ShareSession && !slices.Contains(options.Skip, entry.Name) {
+				p.awaited = append(p.awaited, entry.Name)
+			}
+		}
+		defer time.AfterFunc(slowDiscovery, p.show).Stop()
+		options.Done = p.done
+	}
+	surface, err := generator.Discover(ctx, entries, options)
+	if ctx.Err() != nil {
+		return surface, errors.New("interrupted")
+	}
+	return surface, err
+}
+
+type progress struct {
+	app   *app
+	start time.Time
+
+	mu      sync.Mutex
+	awaited []string
+	held    []string // the lines of servers that answered before anything was shown
+	shown   bool
+}
+
+func (p *progress) done(server schema.Server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.awaited = slices.DeleteFunc(p.awaited, func(name string) bool { return name == server.Name })
+	p.held = append(p.held, fmt.Sprintf("%s: %s in %.1f s",
+		server.Name, schema.Count(len(server.Tools), "tool"), time.Since(p.start).Seconds()))
+	if p.shown {
+		p.flush()
+	}
+}
+
+func (p *progress) show() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.shown = true
+	p.flush()
+}
+
+func (p *progress) flush() {
+	for _, line := range p.held {
+		p.app.say("%s", line)
+	}
+	p.held = nil
+	if len(p.awaited) > 0 {
+		p.app.say("waiting for %s", strings.Join(p.awaited, ", "))
+	}
+}

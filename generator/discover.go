@@ -1,0 +1,113 @@
+// Package generator reads the surfaces of MCP servers and emits the pi
+// extension and the Go shim that serve them.
+//
+// [Discover] makes a surface from server entries, [Render] makes files from a
+// surface, and [Files.Write] stores them. [Session] starts pi with the result.
+package generator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/bridge-runtime/conn"
+	"github.com/pibridge/pibridge/schema"
+)
+
+// DiscoverOptions adjust [Discover]. All are optional.
+type DiscoverOptions struct {
+	// Dir is the working folder, which servers are given as their root.
+	Dir string
+	// Previous is the earlier lock. Its drift policies are kept.
+	Previous schema.Surface
+	// Skip names the servers that are not asked. They keep what Previous has.
+	Skip []string
+	// OnDrift, if set, becomes every server's drift policy.
+	OnDrift schema.Drift
+	// Done is told of each server as it answers, from any goroutine.
+	Done func(server schema.Server)
+	Log  *slog.Logger
+}
+
+// Discover asks all the servers at once, and returns their arranged surface. If
+// one fails, so does Discover. A gateway that shares the session is left out:
+// what it offers depends on the token, so it is never locked.
+func Discover(ctx context.Context, entries []config.Entry, options DiscoverOptions) (schema.Surface, error) {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e config.Entry) bool { return e.ShareSession })
+	surface, err := skipped(entries, options)
+	if err != nil {
+		return schema.Surface{}, err
+	}
+	entries = slices.DeleteFunc(entries, func(e config.Entry) bool { return slices.Contains(options.Skip, e.Name) })
+
+	found := make([]schema.Server, len(entries))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, entry := range entries {
+		group.Go(func() (err error) {
+			if found[i], err = ask(ctx, entry, options); err != nil {
+				return fmt.Errorf("server %q: %w", entry.Name, err)
+			}
+			if options.Done != nil {
+				options.Done(found[i])
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return schema.Surface{}, err
+	}
+
+	surface.Servers = append(surface.Servers, found...)
+	for i := range surface.Servers {
+		server := &surface.Servers[i]
+		server.OnDrift = schema.DriftWarn
+		if previous := options.Previous.Server(server.Name); previous != nil && previous.OnDrift != "" {
+			server.OnDrift = previous.OnDrift
+		}
+		if options.OnDrift != "" {
+			server.OnDrift = options.OnDrift
+		}
+	}
+	surface.Arrange(nil)
+	return surface, nil
+}
+
+// skipped returns what the earlier lock has of the skipped servers.
+func skipped(entries []config.Entry, options DiscoverOptions) (schema.Surface, error) {
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name
+	}
+	var kept schema.Surface
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(options.Skip))) {
+		if previous := options.Previous.Server(name); previous != nil {
+			server := *previous
+			server.Tools, server.Prompts = slices.Clone(server.Tools), slices.Clone(server.Prompts)
+			kept.Servers = append(kept.Servers, server)
+		} else if !slices.Contains(names, name) {
+			return kept, fmt.Errorf("there is no server %q to skip; the servers are %s", name, strings.Join(names, ", "))
+		}
+	}
+	return kept, nil
+}
+
+func ask(ctx context.Context, entry config.Entry, options DiscoverOptions) (schema.Server, error) {
+	c, err := conn.Dial(ctx, entry, conn.Options{Dir: options.Dir, Log: options.Log})
+	if err != nil {
+		return schema.Server{}, err
+	}
+	defer c.Close() //nolint:errcheck // how it ends says nothing of its surface
+	listing, cancel := context.WithTimeout(ctx, entry.StartupTimeout)
+	defer cancel()
+	server, err := c.Surface(listing)
+	if errors.Is(listing.Err(), context.DeadlineExceeded) && err != nil {
+		err = fmt.Errorf("it did not list its tools within %v; if it is only slow, raise its startupTimeout", entry.StartupTimeout)
+	}
+	return server, err
+}

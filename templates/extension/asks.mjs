@@ -1,0 +1,79 @@
+// Answers what the shim asks on a server's behalf: a dialog, or a completion from pi's model.
+
+/** @import { Block, Pi, PiContext } from "./types.mjs" */
+
+/**
+ * @typedef {object} Sample
+ * @property {string} server
+ * @property {string} [systemPrompt]
+ * @property {number} [maxTokens]
+ * @property {number} [temperature]
+ * @property {{role: string, content: Block[]}[]} messages
+ */
+
+export class Asks {
+  /** @type {Map<number, AbortController>} */
+  #open = new Map();
+  #pi;
+
+  /** @param {Pi} pi */
+  constructor(pi) {
+    this.#pi = pi;
+  }
+
+  /**
+   * @param {number} id
+   * @param {{kind: string, title: string, options: string[], sample: Sample}} question
+   * @param {PiContext | undefined} context
+   * @returns {Promise<unknown>}
+   */
+  async answer(id, question, context) {
+    const controller = new AbortController();
+    const { signal } = controller;
+    this.#open.set(id, controller);
+    try {
+      if (context && question.kind === "sample") return await this.#sample(question.sample, context, signal);
+      if (!context?.hasUI) throw new Error("this pi has no dialogs");
+      if (question.kind === "select") return await context.ui.select(question.title, question.options, { signal });
+      return await context.ui.input(question.title, undefined, { signal });
+    } finally {
+      this.#open.delete(id);
+    }
+  }
+
+  /** @param {number} id */
+  withdraw(id) {
+    this.#open.get(id)?.abort();
+  }
+
+  withdrawAll() {
+    for (const controller of this.#open.values()) controller.abort();
+  }
+
+  /**
+   * @param {Sample} sample
+   * @param {PiContext} context
+   * @param {AbortSignal} signal
+   */
+  async #sample({ server, systemPrompt, maxTokens, temperature, messages }, { model, modelRegistry }, signal) {
+    if (!model) throw new Error("pi has no model");
+    if (!modelRegistry.streamSimple) throw new Error("this pi does not lend its model to extensions; upgrade pi");
+    const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: 0 };
+    const usage = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, totalTokens: 0, cost };
+    const earlierAnswer = { api: model.api, provider: model.provider, model: model.id, usage, stopReason: "stop" };
+    const history = /** @type {any[]} */ (
+      messages.map((message) => ({ ...(message.role === "assistant" && earlierAnswer), ...message, timestamp: Date.now() }))
+    );
+    const reply = await modelRegistry
+      .streamSimple(model, { systemPrompt, messages: history }, { maxTokens, temperature, signal })
+      .result();
+    this.#pi.appendUsage?.({ kind: "sampling", provider: reply.provider, model: reply.model, usage: reply.usage, note: server });
+    if (reply.stopReason === "error" || reply.stopReason === "aborted") throw new Error(reply.errorMessage ?? reply.stopReason);
+    return {
+      role: "assistant",
+      content: { type: "text", text: reply.content.map((block) => (block.type === "text" ? block.text : "")).join("") },
+      model: reply.model,
+      stopReason: reply.stopReason === "length" ? "maxTokens" : "endTurn",
+    };
+  }
+}

@@ -1,0 +1,173 @@
+// One session's way to its servers: it starts the shim, and again whenever that is gone.
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { Asks } from "./asks.mjs";
+import { Link } from "./link.mjs";
+import { describeSession } from "./session.mjs";
+import { Registry } from "./registry.mjs";
+
+/** @import { Declarations, Pi, PiContext, ShimEvent } from "./types.mjs" */
+/** @import { ProcessState } from "./process.mjs" */
+
+/** The version of the line protocol that this extension speaks. */
+const PROTOCOL = 1;
+
+export class Bridge {
+  /** @type {Link | undefined} */
+  #link;
+  /** @type {Promise<void> | undefined} */
+  #started;
+  /** @type {Set<string>} */
+  #told = new Set();
+  #stopped = false;
+  #pi;
+  #state;
+  #folder;
+  #declarations;
+  #asks;
+
+  /** pi's context, from session_start on. @type {PiContext | undefined} */
+  context;
+
+  /**
+   * @param {Pi} pi
+   * @param {ProcessState} state
+   * @param {string} folder
+   * @param {Declarations} declarations
+   */
+  constructor(pi, state, folder, declarations) {
+    this.#pi = pi;
+    this.#state = state;
+    this.#folder = folder;
+    this.#declarations = declarations;
+    this.#asks = new Asks(pi);
+    this.registry = new Registry(pi, this, state.run.tools);
+  }
+
+  /**
+   * Begins the session, and resolves when its servers are declared.
+   * @param {PiContext} context
+   * @returns {Promise<string | undefined>} why a required server is missing, if one is
+   */
+  async start(context) {
+    this.context = context;
+    this.#stopped = false;
+    const link = this.#connect();
+    this.#started = link.ready.then(() => {});
+    const missing = await link.ready;
+    if (link.failure && this.#state.run.required) return missing ?? link.failure.message;
+    if (link.failure && !this.#stopped) this.notify(`no MCP tool will work: ${link.failure.message}`);
+    this.registry.activate();
+    return missing;
+  }
+
+  async stop() {
+    this.#stopped = true;
+    this.context = undefined;
+    this.#asks.withdrawAll();
+    await this.#link?.close();
+  }
+
+  /** Resolves when the session's servers are declared. */
+  async ready() {
+    await this.#started;
+  }
+
+  /** The servers that share the session. */
+  sharing() {
+    return [...this.registry.servers.values()].flatMap(({ name, shares }) =>
+      shares ? [{ name, capabilities: shares }] : [],
+    );
+  }
+
+  /**
+   * Sends any MCP request to a server that shares the session.
+   * @param {string} server
+   * @param {string} method
+   * @param {object} [params]
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<any>}
+   */
+  request(server, method, params = {}, signal) {
+    return this.send({ type: "request", server, name: method, params }, signal);
+  }
+
+  /**
+   * Sends one request to the shim.
+   * @param {{type: string, server?: string, [member: string]: unknown}} message
+   * @param {AbortSignal} [signal]
+   * @param {(text: string) => void} [onProgress]
+   * @returns {Promise<any>}
+   */
+  async send(message, signal, onProgress) {
+    if (this.#stopped) throw new Error("the session has ended");
+    if (this.context && this.registry.servers.get(message.server ?? "")?.shares) {
+      message.session = describeSession(this.#pi, this.context, this.registry);
+    }
+    return this.#connect().request(message, signal, onProgress);
+  }
+
+  /** Warns the user, once. @param {string} text */
+  notify(text) {
+    if (this.#told.has(text)) return;
+    this.#told.add(text);
+    tell(this.context, `pibridge: ${text}`, "warning");
+  }
+
+  #connect() {
+    if (this.#link && !this.#link.failure) return this.#link;
+    const link = this.#state.early ?? this.#spawn();
+    this.#state.early = undefined;
+    this.#link = link;
+    link.listen((event) => this.#receive(link, event));
+    void link.closed.then(() => this.#asks.withdrawAll());
+    return link;
+  }
+
+  #spawn() {
+    const built = path.join(this.#folder, this.#declarations.shim);
+    const link = fs.existsSync(built)
+      ? Link.spawn(built, [])
+      : Link.spawn(process.env.PIBRIDGE_BIN || "pibridge", ["shim"]);
+    link.send({
+      protocol: PROTOCOL,
+      extension: this.#folder,
+      cwd: this.context?.cwd ?? process.cwd(),
+      recorded: this.#declarations.config.map((file) => path.resolve(this.#folder, file)),
+      files: this.#state.run.files,
+      config: this.#state.config,
+      injected: this.#state.run.injected,
+    });
+    return link;
+  }
+
+  /**
+   * @param {Link} link
+   * @param {ShimEvent} event
+   */
+  #receive(link, event) {
+    if (this.#stopped) return; // pi's API throws once its session is over
+    if (event.type === "declare") {
+      this.registry.declare(event.value);
+      if (this.#started) this.registry.activate();
+    } else if (event.type === "notice") this.notify(event.text ?? "");
+    else if (event.type === "withdraw") this.#asks.withdraw(event.id);
+    else if (event.type === "ask") {
+      this.#asks.answer(event.id, event.value, this.context).then(
+        (params) => link.send({ type: "answer", id: event.id, params }),
+        (error) => link.send({ type: "answer", id: event.id, text: String(error) }),
+      );
+    }
+  }
+}
+
+/**
+ * Shows text to the user. Print mode has no notifications, and its stdout is the answer.
+ * @param {PiContext | undefined} context
+ * @param {string} text
+ * @param {"info" | "warning" | "error"} level
+ */
+export function tell(context, text, level) {
+  if (context?.hasUI) context.ui.notify(text, level);
+  else process.stderr.write(`${text}\n`);
+}

@@ -1,0 +1,202 @@
+// One shim process, and the requests that it has not answered yet.
+import * as childProcess from "node:child_process";
+
+/** @import { ShimEvent } from "./types.mjs" */
+
+/** How long the shim gets to end its servers. */
+const SHIM_EXIT_MS = 4000;
+/** How long the servers of a killed shim get between SIGTERM and SIGKILL. */
+const ORPHAN_EXIT_MS = 1000;
+
+export class Link {
+  /** @type {Map<number, {resolve(value: any): void, reject(error: Error): void, onProgress?(text: string): void}>} */
+  #pending = new Map();
+  /** @type {Set<number>} */
+  #groups = new Set();
+  /** @type {((event: ShimEvent) => void) | undefined} */
+  #listener;
+  /** @type {(failure: string | undefined) => void} */
+  #becomeReady = () => {};
+  #lastId = 0;
+  #partial = "";
+  #lastWords = "";
+  #input;
+  #output;
+
+  /** The events that came before anyone listened. @type {ShimEvent[]} */
+  backlog = [];
+  /** Set once the shim is gone. @type {Error | undefined} */
+  failure;
+  /** Resolves after discovery, to why a required server is missing if one is. @type {Promise<string | undefined>} */
+  ready = new Promise((resolve) => (this.#becomeReady = resolve));
+
+  /**
+   * @param {import("node:net").Socket} input
+   * @param {import("node:net").Socket} output
+   * @param {Promise<string>} ended resolves to how the shim ended
+   */
+  constructor(input, output, ended) {
+    this.#input = input;
+    this.#output = output;
+    input.on("error", () => {});
+    output.on("error", () => {});
+    output.setEncoding("utf8").on("data", (chunk) => this.#read(String(chunk)));
+    this.closed = ended.then((how) => this.#end(how));
+    void this.ready.then(() => this.#release());
+  }
+
+  /**
+   * Starts a shim. It gets a process group of its own, so that Ctrl+C reaches pi alone.
+   * @param {string} command
+   * @param {string[]} args
+   */
+  static spawn(command, args) {
+    const child = childProcess.spawn(command, args, { detached: true });
+    const [input, output, errors] = /** @type {import("node:net").Socket[]} */ (child.stdio.slice(0, 3));
+    const ended = new Promise((resolve) => {
+      child.on("error", (error) =>
+        resolve(
+          `could not be started (${error.message}). Install pibridge (make install in its source folder) ` +
+            "and put it on PATH, or name it in PIBRIDGE_BIN",
+        ),
+      );
+      child.on("close", (status, signal) => resolve(`ended with ${signal ?? `status ${status}`}`));
+    });
+    if (!input || !output || !errors) throw new Error("the pibridge shim could not be started: too many open files");
+    const link = new Link(input, output, ended);
+    errors.on("data", (chunk) => link.#overhear(String(chunk)));
+    for (const handle of [child, input, errors]) handle.unref();
+    link.child = child;
+    return link;
+  }
+
+  /** @type {import("node:child_process").ChildProcess | undefined} */
+  child;
+
+  /** @param {(event: ShimEvent) => void} listener */
+  listen(listener) {
+    this.#listener = listener;
+    for (const event of this.backlog.splice(0)) listener(event);
+  }
+
+  /** @param {object} message */
+  send(message) {
+    this.#input.write(`${JSON.stringify(message)}\n`);
+  }
+
+  /**
+   * @param {object} message
+   * @param {AbortSignal} [signal]
+   * @param {(text: string) => void} [onProgress]
+   * @returns {Promise<any>}
+   */
+  request(message, signal, onProgress) {
+    if (this.failure) return Promise.reject(this.failure);
+    if (signal?.aborted) return Promise.reject(new Error("Cancelled"));
+    const id = ++this.#lastId;
+    this.send({ id, ...message });
+    return new Promise((resolve, reject) => {
+      const cancel = () => {
+        this.send({ type: "cancel", id });
+        this.#take(id)?.reject(new Error("Cancelled"));
+      };
+      /** @template T @param {(value: T) => void} settle @returns {(value: T) => void} */
+      const once = (settle) => (value) => {
+        signal?.removeEventListener("abort", cancel);
+        settle(value);
+      };
+      signal?.addEventListener("abort", cancel);
+      this.#pending.set(id, { resolve: once(resolve), reject: once(reject), onProgress });
+      this.#output.ref();
+    });
+  }
+
+  /** Asks the shim to end its servers and leave, and waits until it has. */
+  async close() {
+    this.#input.end();
+    const timer = setTimeout(() => {
+      this.child?.kill("SIGKILL");
+      this.#output.destroy();
+    }, SHIM_EXIT_MS);
+    await this.closed;
+    clearTimeout(timer);
+  }
+
+  /** @param {string} chunk */
+  #read(chunk) {
+    let start = 0;
+    for (let end = chunk.indexOf("\n"); end >= 0; end = chunk.indexOf("\n", start)) {
+      const line = this.#partial + chunk.slice(start, end);
+      this.#partial = "";
+      start = end + 1;
+      let event;
+      try {
+        event = JSON.parse(line);
+      } catch {
+        this.#overhear(`${line}\n`);
+      }
+      if (event) this.#dispatch(event);
+    }
+    this.#partial += chunk.slice(start);
+  }
+
+  /** Keeps the start of what the shim says outside the protocol: why it is leaving. @param {string} text */
+  #overhear(text) {
+    this.#lastWords = (this.#lastWords + text).slice(0, 2000);
+  }
+
+  /** @param {ShimEvent} event */
+  #dispatch(event) {
+    if (event.type === "result") this.#take(event.id)?.resolve(event.value);
+    else if (event.type === "error") this.#take(event.id)?.reject(new Error(event.text));
+    else if (event.type === "progress") this.#pending.get(event.id)?.onProgress?.(event.text ?? "");
+    else if (event.type === "ready") this.#becomeReady(event.text);
+    else if (event.type === "process") this.#groups[event.value.alive ? "add" : "delete"](event.value.group);
+    else if (this.#listener) this.#listener(event);
+    else this.backlog.push(event);
+  }
+
+  /** @param {number} id */
+  #take(id) {
+    const request = this.#pending.get(id);
+    this.#pending.delete(id);
+    this.#release();
+    return request;
+  }
+
+  /** An idle shim must not keep Node running. */
+  #release() {
+    if (this.#pending.size === 0) this.#output.unref();
+  }
+
+  /** @param {string} how */
+  #end(how) {
+    this.failure = new Error([`the pibridge shim ${how}`, this.#lastWords.trim()].filter(Boolean).join(": "));
+    const unanswered = new Error(`${this.failure.message}. The call may have run; the next one starts a new shim.`);
+    for (const id of this.#pending.keys()) this.#take(id)?.reject(this.#lastWords || this.unborn ? this.failure : unanswered);
+    this.#becomeReady(undefined);
+    if (this.#groups.size === 0) return;
+    const kill = () => {
+      process.off("exit", kill);
+      this.#signal("SIGKILL");
+    };
+    this.#signal("SIGTERM");
+    process.on("exit", kill);
+    setTimeout(kill, ORPHAN_EXIT_MS).unref();
+  }
+
+  get unborn() {
+    return this.child !== undefined && this.child.pid === undefined;
+  }
+
+  /** @param {NodeJS.Signals} signal */
+  #signal(signal) {
+    for (const group of this.#groups) {
+      try {
+        process.kill(-group, signal);
+      } catch {
+        this.#groups.delete(group);
+      }
+    }
+  }
+}

@@ -1,0 +1,130 @@
+// The factory that pi calls. It registers the locked tools, and starts no process.
+import * as fs from "node:fs";
+import * as path from "node:path";
+import { Bridge, tell } from "./bridge.mjs";
+import { registerBridgeCommand } from "./command.mjs";
+import { processState } from "./process.mjs";
+
+/** @import { Declarations, Pi, PiContext } from "./types.mjs" */
+
+/** The format of declarations.json that this extension reads. */
+const DECLARATIONS_VERSION = 1;
+/** How long loading waits for a shim that is already discovering. Tools cost far less to register during load. */
+const EARLY_WAIT_MS = 100;
+
+/** @param {Pi} pi */
+export default async function pibridge(pi) {
+  const state = processState();
+  const folder = fs.realpathSync(import.meta.dirname);
+  // Node keeps this module across /reload, so the data is read here.
+  /** @type {Declarations} */
+  const declarations = JSON.parse(fs.readFileSync(path.join(folder, "declarations.json"), "utf8"));
+  if (declarations.version > DECLARATIONS_VERSION) throw new Error("pibridge has upgraded this extension; restart pi");
+
+  // pi exits when two extensions register one name.
+  state.active ??= state.named ?? folder;
+  if (state.active !== folder) return standAside(pi, folder, declarations);
+
+  const bridge = new Bridge(pi, state, folder, declarations);
+  state.bridge = bridge;
+  for (const server of declarations.servers) bridge.registry.declare(server);
+  if (state.early) await declareEarly(state.early, bridge, state.run.required);
+
+  registerBridgeCommand(pi, bridge);
+  followSession(pi, bridge, state);
+  followModel(pi, bridge);
+  return undefined;
+}
+
+/**
+ * @param {Pi} pi
+ * @param {string} folder
+ * @param {Declarations} declarations
+ */
+function standAside(pi, folder, declarations) {
+  if (declarations.servers.length === 0) return;
+  pi.on("session_start", (event, context) => {
+    if (event.reason !== "startup") return;
+    const text = `pibridge: another bridge is active, so the lock in ${folder} is set aside. To use it: pibridge run --extension ${folder}`;
+    tell(context, text, "warning");
+  });
+}
+
+/**
+ * Registers what the shim discovered while pi booted.
+ * @param {import("./link.mjs").Link} link
+ * @param {Bridge} bridge
+ * @param {boolean} [required]
+ */
+async function declareEarly(link, bridge, required) {
+  const missing = await new Promise((resolve) => {
+    void link.ready.then(resolve);
+    if (!required) setTimeout(resolve, EARLY_WAIT_MS).unref();
+  });
+  if (missing) refuseToRun(missing);
+  for (const event of link.backlog) if (event.type === "declare") bridge.registry.declare(event.value);
+}
+
+/**
+ * Ends pi before any model request: an agent must not be told to use tools that it lacks.
+ * @param {string} why
+ * @param {PiContext} [context]
+ */
+function refuseToRun(why, context) {
+  process.on("exit", () => {
+    fs.writeSync(2, `pibridge: ${why}\n`);
+    process.exitCode = 2;
+  });
+  if (context?.mode === "tui") context.shutdown(); // which restores the terminal
+  else process.exit(2);
+}
+
+/**
+ * @param {Pi} pi
+ * @param {Bridge} bridge
+ * @param {import("./process.mjs").ProcessState} state
+ */
+function followSession(pi, bridge, state) {
+  pi.on("session_start", async (event, context) => {
+    const showStatus = context.mode === "tui";
+    if (showStatus) context.ui.setStatus("pibridge", "connecting to MCP servers…");
+    const missing = await bridge.start(context);
+    if (showStatus) bridge.context?.ui.setStatus("pibridge", undefined);
+    if (missing && event.reason === "startup") refuseToRun(missing, context);
+    else if (missing) bridge.notify(missing);
+  });
+  pi.on("session_shutdown", async () => {
+    state.active = undefined; // the next session may be in another project
+    await bridge.stop();
+  });
+}
+
+/**
+ * @param {Pi} pi
+ * @param {Bridge} bridge
+ */
+function followModel(pi, bridge) {
+  pi.on("before_agent_start", async (event) => {
+    await bridge.ready();
+    const guidance = bridge.registry.guidance();
+    if (!guidance) return undefined;
+    const sections = event.systemPromptOptions?.sections;
+    if (!sections || event.systemPromptOptions.forceSystemPrompt !== undefined) {
+      return { systemPrompt: `${event.systemPrompt}\n\n${guidance}` };
+    }
+    sections.mcp_instructions = guidance;
+    return undefined;
+  });
+
+  // A server starts while the model is still writing the arguments of its first call.
+  /** @type {Set<string>} */
+  const warmed = new Set();
+  pi.on("message_update", ({ assistantMessageEvent: update }) => {
+    if (update.type !== "toolcall_start") return;
+    const call = update.partial.content[update.contentIndex];
+    const known = call?.type === "toolCall" && bridge.registry.tools.get(call.name);
+    if (!known || warmed.has(known.server.name)) return;
+    warmed.add(known.server.name);
+    bridge.send({ type: "warm", server: known.server.name, name: known.tool.name }).catch(() => {}); // the call reports it
+  });
+}

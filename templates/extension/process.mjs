@@ -1,0 +1,59 @@
+// What lasts as long as pi does, across /reload and /new.
+import * as fs from "node:fs";
+import * as net from "node:net";
+import { Link } from "./link.mjs";
+
+/** @import { Run } from "./types.mjs" */
+
+/**
+ * @typedef {object} ProcessState
+ * @property {string} config the value of PIBRIDGE_CONFIG
+ * @property {Run} run
+ * @property {string} [named] the folder that PIBRIDGE_EXTENSION names
+ * @property {string} [active] the folder of the one bridge that registers tools
+ * @property {Link} [early] the shim that `pibridge run` started, until a session takes it
+ * @property {import("./bridge.mjs").Bridge} [bridge]
+ */
+
+/** @returns {ProcessState} */
+export function processState() {
+  const holder = /** @type {Record<symbol, ProcessState>} */ (/** @type {unknown} */ (globalThis));
+  return (holder[Symbol.for("pibridge")] ??= takeEnvironment());
+}
+
+/**
+ * Moves our variables out of the environment, where pi's bash tool would inherit their secrets.
+ * @returns {ProcessState}
+ */
+function takeEnvironment() {
+  const take = (/** @type {string} */ name) => {
+    const value = process.env[name];
+    delete process.env[name];
+    return value || undefined;
+  };
+  const named = take("PIBRIDGE_EXTENSION");
+  /** @type {Run} */
+  const run = JSON.parse(take("PIBRIDGE_RUN") ?? "{}");
+  return {
+    config: take("PIBRIDGE_CONFIG") ?? "",
+    run,
+    named: named && fs.existsSync(named) ? fs.realpathSync(named) : named,
+    early: run.socket && adopt(run.socket),
+  };
+}
+
+/**
+ * Takes over the socket that pi inherited. A launcher between pibridge and pi may have closed it,
+ * and the number may since have gone to another file.
+ * @param {{fd: number, inode: string}} socket
+ */
+function adopt({ fd, inode }) {
+  try {
+    const stats = fs.fstatSync(fd, { bigint: true });
+    if (!stats.isSocket() || String(stats.ino) !== inode) return undefined;
+  } catch {
+    return undefined;
+  }
+  const socket = new net.Socket({ fd, readable: true, writable: true });
+  return new Link(socket, socket, new Promise((resolve) => socket.on("close", () => resolve("ended"))));
+}

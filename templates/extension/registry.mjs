@@ -1,0 +1,163 @@
+// Registers each server's tools and prompts with pi, and keeps them in step with the shim.
+
+/** @import { Block, DeclaredServer, DeclaredTool, Pi } from "./types.mjs" */
+
+/** pi's tool that reaches the tools of each indirect exposure. */
+const REACHED_BY = { deferred: "tool_search", codemode: "codemode" };
+
+export class Registry {
+  /** @type {Map<string, DeclaredServer>} */
+  servers = new Map();
+  /** @type {Map<string, {server: DeclaredServer, tool: DeclaredTool}>} */
+  tools = new Map();
+  /** @type {Set<string>} */
+  #withdrawn = new Set();
+  /** The tools that were withdrawn and are offered again. @type {Set<string>} */
+  #returned = new Set();
+  /** @type {Set<string>} */
+  #switchedOn = new Set();
+  #pi;
+  #bridge;
+  #allowed;
+  /** Exposure, and error results that are not thrown, came with pi's own MCP client. */
+  #modern;
+
+  /**
+   * @param {Pi} pi
+   * @param {import("./bridge.mjs").Bridge} bridge
+   * @param {string[]} [allowed] names, in which * stands for anything
+   */
+  constructor(pi, bridge, allowed) {
+    this.#pi = pi;
+    this.#bridge = bridge;
+    this.#modern = "registerMcpServer" in pi;
+    const patterns = allowed?.map((name) => name.replaceAll(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
+    this.#allowed = patterns && new RegExp(`^(?:${patterns.join("|")})$`);
+  }
+
+  /** Replaces what a server has declared. @param {DeclaredServer} server */
+  declare(server) {
+    const before = this.servers.get(server.name);
+    if (before === server) return;
+    this.servers.set(server.name, server);
+    const names = new Set(server.tools.map((tool) => tool.name));
+    for (const tool of before?.tools ?? []) {
+      if (names.has(tool.name) || !this.tools.delete(tool.name)) continue;
+      this.#withdrawn.add(tool.name);
+      this.#register(server, tool, "hidden"); // pi cannot unregister a tool
+    }
+    for (const tool of server.tools) {
+      if (this.#allowed && !this.#allowed.test(tool.name)) continue;
+      const known = this.tools.get(tool.name);
+      this.tools.set(tool.name, { server, tool });
+      if (this.#withdrawn.delete(tool.name)) this.#returned.add(tool.name);
+      // Each registration after load makes pi rebuild its whole registry.
+      if (known && JSON.stringify(known.tool) === JSON.stringify(tool)) continue;
+      this.#register(server, tool, tool.exposure === "direct" ? "direct" : "deferred");
+    }
+    for (const prompt of server.prompts ?? []) this.#registerPrompt(server.name, prompt);
+  }
+
+  /** Switches on what reaches the indirect tools, and does by hand what older pi has no exposure for. */
+  activate() {
+    const exposures = new Set([...this.tools.values()].map(({ tool }) => tool.exposure));
+    const wanted = Object.entries(REACHED_BY).filter(([exposure]) => exposures.has(/** @type {any} */ (exposure)));
+    if (!this.#modern) {
+      if (wanted.length > 0) this.#bridge.notify("this pi has no deferred or codemode exposure, so all tools are direct");
+      if (this.#withdrawn.size + this.#returned.size === 0) return;
+      const kept = this.#pi.getActiveTools().filter((name) => !this.#withdrawn.has(name));
+      this.#pi.setActiveTools([...new Set([...kept, ...this.#returned])]);
+      this.#returned.clear();
+      return;
+    }
+    for (const [exposure, name] of wanted) {
+      if (this.#switchedOn.has(name)) continue;
+      this.#switchedOn.add(name);
+      this.#pi.setActiveTools([...new Set([...this.#pi.getActiveTools(), name])]);
+      if (!this.#pi.getActiveTools().includes(name)) {
+        this.#bridge.notify(`the model cannot reach the ${exposure} tools, because pi's ${name} tool is switched off`);
+      }
+    }
+  }
+
+  /** What the system prompt says of the servers. */
+  guidance() {
+    const active = new Set(this.#pi.getActiveTools());
+    const parts = [];
+    for (const server of [...this.servers.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
+      const tools = server.tools.filter((tool) => this.tools.has(tool.name));
+      const isDirect = (/** @type {DeclaredTool} */ tool) => tool.exposure === "direct" || !this.#modern;
+      const lines = [];
+      if (server.shares || server.tools.length === 0 || tools.some((tool) => isDirect(tool) && active.has(tool.name))) {
+        lines.push(server.instructions);
+      }
+      const deferred = tools.filter((tool) => tool.exposure === "deferred").length;
+      if (deferred > 0 && active.has(REACHED_BY.deferred)) {
+        lines.push(`Find its ${deferred} deferred tools with ${REACHED_BY.deferred}.`);
+      }
+      const text = lines.filter(Boolean).join("\n");
+      if (text) parts.push(`## ${server.namespace}\n${text}`);
+    }
+    return parts.join("\n\n");
+  }
+
+  /**
+   * @param {DeclaredServer} server
+   * @param {DeclaredTool} tool
+   * @param {"direct" | "deferred" | "hidden"} exposure
+   */
+  #register(server, tool, exposure) {
+    const details = { server: server.name, tool: tool.label };
+    if (!this.#modern && JSON.stringify(tool.parameters).includes('"anyOf":')) {
+      // Older pi coerces a union's value to its first type, null to "" for one, unless the schema is TypeBox's.
+      Object.defineProperty(tool.parameters, Symbol.for("TypeBox.Kind"), { value: "Unsafe" });
+    }
+    this.#pi.registerTool({
+      ...tool,
+      exposure,
+      namespace: { name: server.namespace, aliases: [server.name], instructions: server.instructions },
+      outputSchema: /** @type {any} */ (resultSchema(tool.outputSchema)),
+      execute: async (callId, params, signal, onUpdate) => {
+        // pi numbers a script's calls parent/1, parent/2. Only scripts read the whole result.
+        const whole = /\/\d+$/.test(callId);
+        const result = await this.#bridge.send(
+          { type: "call", server: server.name, name: tool.name, whole, params: params ?? {} },
+          signal,
+          (text) => onUpdate?.({ content: [{ type: "text", text }], details }),
+        );
+        if (result.isError && !this.#modern) throw new Error(textOf(result.content));
+        if (result.structuredContent) delete result.structuredContent._meta;
+        result.details = details;
+        return result;
+      },
+    });
+  }
+
+  /**
+   * @param {string} server
+   * @param {{name: string, description: string}} prompt
+   */
+  #registerPrompt(server, { name, description }) {
+    this.#pi.registerCommand(name, {
+      description,
+      handler: async (text, context) => {
+        const { content } = await this.#bridge.send({ type: "prompt", server, name, text });
+        this.#pi.sendUserMessage(content, context.isIdle() ? undefined : { deliverAs: "followUp" });
+      },
+    });
+  }
+}
+
+/** @param {Block[]} content */
+function textOf(content) {
+  return content.map((block) => (block.type === "text" ? block.text : `[${block.mimeType} image]`)).join("\n");
+}
+
+/** The schema of what a script gets: the server's whole result. @param {object} [structuredContent] */
+function resultSchema(structuredContent = {}) {
+  return {
+    type: "object",
+    properties: { content: { type: "array", items: { type: "object" } }, structuredContent, isError: { type: "boolean" } },
+    required: ["content"],
+  };
+}

@@ -1,0 +1,55 @@
+// Describes pi's session to a server that starts agents like it.
+
+/** @import { Pi, PiContext } from "./types.mjs" */
+
+/**
+ * @param {Pi} pi
+ * @param {PiContext} context
+ * @param {import("./registry.mjs").Registry} registry
+ */
+export function describeSession(pi, context, registry) {
+  const registered = pi.getAllTools().map((tool) => tool.name);
+  const tools = allowlist(pi, registered);
+  const usable = new Set(tools ?? registered);
+  const skills = pi.getCommands().filter((command) => command.source === "skill");
+  return {
+    model: context.model && `${context.model.provider}/${context.model.id}`,
+    thinking: pi.getThinkingLevel(),
+    tools,
+    bridged: [...registry.tools.values()]
+      .filter(({ tool }) => usable.has(tool.name))
+      .map(({ server, tool }) => ({
+        name: tool.name,
+        server: server.name,
+        readOnly: tool.annotations?.readOnlyHint === true,
+      })),
+    registered: registered.filter((name) => !name.startsWith("mcp__")),
+    skills: Object.fromEntries(skills.map((skill) => [skill.name.replace(/^skill:/, ""), skill.sourceInfo.path])),
+    sessionFile: context.sessionManager.getSessionFile(),
+    cwd: context.cwd,
+    trusted: context.isProjectTrusted(),
+    approved: flagValue("--approve", "-a") !== undefined,
+    agentDir: process.env.PI_CODING_AGENT_DIR,
+  };
+}
+
+/**
+ * The tools that this pi was limited to, or null if it was not. pi does not say, so its
+ * command line is read. A --tools list of +name and -name only edits the defaults.
+ * @param {Pi} pi
+ * @param {string[]} registered
+ */
+function allowlist(pi, registered) {
+  const listed = flagValue("--tools", "-t");
+  const edits = listed?.split(",").every((name) => /^\s*[+-]/.test(name));
+  if ((listed !== undefined && !edits) || flagValue("--no-tools", "-nt", "--no-builtin-tools", "-nbt") !== undefined) {
+    return pi.getActiveTools();
+  }
+  return flagValue("--exclude-tools", "-xt") === undefined ? null : registered;
+}
+
+/** What follows the last of these flags, or undefined if none is there. @param {string[]} flags */
+function flagValue(...flags) {
+  const at = process.argv.findLastIndex((arg) => flags.includes(arg));
+  return at < 0 ? undefined : (process.argv[at + 1] ?? "");
+}

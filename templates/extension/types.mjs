@@ -1,0 +1,47 @@
+// The shapes that the extension shares with pi and with the shim.
+
+/** @typedef {import("@earendil-works/pi-coding-agent").ExtensionAPI} Pi */
+/** @typedef {import("@earendil-works/pi-coding-agent").ExtensionContext} PiContext */
+/** @typedef {{type: "text", text: string} | {type: "image", data: string, mimeType: string}} Block */
+
+/**
+ * @typedef {object} DeclaredTool
+ * @property {string} name
+ * @property {string} label
+ * @property {string} description
+ * @property {"direct" | "deferred" | "codemode"} exposure
+ * @property {{readOnlyHint?: boolean}} [annotations]
+ * @property {any} parameters
+ * @property {any} [outputSchema]
+ */
+
+/**
+ * @typedef {object} DeclaredServer
+ * @property {string} name
+ * @property {string} namespace
+ * @property {string} [instructions]
+ * @property {DeclaredTool[]} tools
+ * @property {{name: string, description: string}[]} [prompts]
+ * @property {Record<string, any>} [shares] the capabilities of a server that shares the session
+ */
+
+/**
+ * The contents of declarations.json.
+ * @typedef {object} Declarations
+ * @property {number} version
+ * @property {string} shim where a shim built for this lock would be
+ * @property {string[]} config the config files, relative to the extension
+ * @property {DeclaredServer[]} servers
+ */
+
+/** @typedef {{type: string, id: number, text?: string, value?: any}} ShimEvent */
+
+/**
+ * What `pibridge run` says in PIBRIDGE_RUN.
+ * @typedef {object} Run
+ * @property {string[]} [files]
+ * @property {string} [injected]
+ * @property {string[]} [tools] the only bridged tools that may exist
+ * @property {{fd: number, inode: string}} [socket] of a shim that is already discovering
+ * @property {boolean} [required] whether some server is
+ */
