@@ -59,18 +59,20 @@ func TestPrecedenceAndTrust(t *testing.T) {
 
 func TestBrokenFileIsNamedAndSkipped(t *testing.T) {
 	for text, want := range map[string]string{
-		"Just prose.":                              "no front matter",
-		"---\nname: worker\n":                      "never ends",
-		"---\n---\n":                               "is empty",
-		markdown("- a\n- b"):                       "line 2: expected key: value",
-		markdown("tools: [read"):                   "line 2: tools is not valid YAML",
-		markdown("description: 'open"):             "line 2: description is not valid YAML",
-		markdown("description: a\n  tools: read"):  "line 3: tools is indented",
-		markdown("color: red\nmaxTurns: 1,000"):    "line 3: maxTurns: must be a whole number",
-		markdown("thinking: hard"):                 "thinking must be",
-		markdown("includeProjectContext: perhaps"): "must be true or false",
-		markdown("tools: [[read]]"):                "must be a list of names",
-		strings.Repeat("x", maxFileBytes+1):        "at most 1 MiB",
+		"Just prose.":                                  "no front matter",
+		"---\nname: worker\n":                          "never ends",
+		"---\n---\n":                                   "is empty",
+		markdown("- a\n- b"):                           "line 2: expected key: value",
+		markdown("tools: [read"):                       "line 2: tools is not valid YAML",
+		markdown("description: 'open"):                 "line 2: description is not valid YAML",
+		markdown("description: a\n  tools: read"):      `line 3: write "tools: " from`,
+		markdown("description: a\ntools = read"):       `line 3: write "tools: " from`,
+		markdown("description: a\n\x1b[1mtools: read"): "line 3 holds a control character",
+		markdown("color: red\nmaxTurns: 1,000"):        "line 3: maxTurns: must be a whole number",
+		markdown("thinking: hard"):                     "thinking must be",
+		markdown("includeProjectContext: perhaps"):     "must be true or false",
+		markdown("tools: [[read]]"):                    "must be a list of names",
+		strings.Repeat("x", maxFileBytes+1):            "at most 1 MiB",
 	} {
 		c := Load(newParent(t, map[string]string{"user/agents/worker.md": text}))
 		if len(c.Problems) != 1 || !strings.Contains(c.Problems[0], "worker.md: ") || !strings.Contains(c.Problems[0], want) {
@@ -110,7 +112,7 @@ func TestFilesOfOtherTools(t *testing.T) {
 		"tools:\n  write: false\n  edit: false\n  mcp__*: false\n  bash: true": {Tools: []string{"bash", "read"}},
 		"tools:\nmodel: inherit\nthinking: inherit\ntimeoutMs: '5000'":         {TimeoutMs: 5000},
 	} {
-		for _, text := range []string{markdown(front), "\ufeff" + strings.ReplaceAll(markdown(front), "\n", "\r\n")} {
+		for _, text := range []string{markdown(front), "\ufeff" + strings.NewReplacer("\n", " \r\n", " ", "\u00a0").Replace(markdown(front))} {
 			got, err := Load(newParent(t, map[string]string{"user/agents/x.md": text})).Resolve("x", Overrides{})
 			want.Version, want.Profile, want.Instructions = 1, "x", "Body."
 			clear(got.Notes) // only their number is compared

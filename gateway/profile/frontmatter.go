@@ -7,11 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/pibridge/pibridge/schema"
 )
+
+const fence = "---"
 
 // A field is one top-level key of the front matter.
 type field struct {
@@ -31,15 +34,23 @@ func readFrontMatter(data []byte) (fields []field, body string, err error) {
 		return nil, "", err
 	}
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
-	fence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
-	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
-	if open < 0 || !fence(lines[open]) {
+	for i, line := range lines {
+		lines[i] = strings.TrimRightFunc(line, unicode.IsSpace)
+	}
+	open := slices.IndexFunc(lines, func(line string) bool { return line != "" })
+	if open < 0 || lines[open] != fence {
 		return nil, "", errors.New("no front matter: begin the file with a line of ---, then name and description")
 	}
 	lines = lines[open+1:]
-	end := slices.IndexFunc(lines, fence)
+	end := slices.Index(lines, fence)
 	if end < 0 {
 		return nil, "", errors.New("the front matter never ends: close it with a line of ---")
+	}
+	for i, line := range lines[:end] {
+		if strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
+			return nil, "", fmt.Errorf("line %d holds a control character, such as a terminal's colour code: remove it", open+2+i)
+		}
+		lines[i] = strings.ReplaceAll(line, "\u00a0", " ") // as pasted from a web page
 	}
 	if fields, err = readYAML(strings.Join(lines[:end], "\n"), open+2); err != nil {
 		fields, err = readLoosely(lines[:end], open+2)
@@ -104,9 +115,9 @@ func readLooseField(key, head string, rest []string, line int) (field, error) {
 	}
 	known := func(key string) bool { return new(Profile).setter(key) != nil }
 	for i, next := range rest {
-		// Taken as prose, an indented `tools` would silently allow every tool.
-		if match := keyLine().FindStringSubmatch(strings.TrimSpace(next)); match != nil && known(match[1]) {
-			return field{}, fmt.Errorf("line %d: %s is indented: start it in the first column", line+1+i, match[1])
+		// Taken as prose, a mistyped `tools` line would silently allow every tool.
+		if at := strings.IndexAny(next, ":：="); at > 0 && known(strings.TrimSpace(next[:at])) {
+			return field{}, fmt.Errorf("line %d: write %q from the first column", line+1+i, strings.TrimSpace(next[:at])+": ")
 		}
 	}
 	source = strings.TrimSpace(source)
