@@ -76,4 +76,10 @@ type OAuth struct {
 	CallbackURL string `json:"callbackUrl,omitzero"`
 	// MetadataURL names the authorization server's metadata, in place of discovery.
 	MetadataURL string `json:"authServerMetadataUrl,omitzero"`
+	// ClientMetadataURL names a Client ID Metadata Document, which is the client id where such are taken.
+	ClientMetadataURL string `json:"clientMetadataUrl,omitzero"`
+	// GrantType is "client_credentials" for a client that signs in with no user, and otherwise empty.
+	GrantType string `json:"grantType,omitzero"`
+	// PrivateKeyFile is the absolute path of the PEM key with which such a client proves itself.
+	PrivateKeyFile string `json:"privateKeyFile,omitzero"`
 }

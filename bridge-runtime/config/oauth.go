@@ -20,6 +20,9 @@ var oauthKeys = sync.OnceValue(func() map[string]key {
 			b.entry.OAuth.CallbackURL = b.address(n)
 		}},
 		"authServerMetadataUrl": {"", func(b *builder, n *node) { b.entry.OAuth.MetadataURL = b.address(n) }},
+		"clientMetadataUrl":     {"", func(b *builder, n *node) { b.entry.OAuth.ClientMetadataURL = b.address(n) }},
+		"grantType":             {"", (*builder).grantType},
+		"privateKeyFile":        {"", func(b *builder, n *node) { b.entry.OAuth.PrivateKeyFile = absolute(b.dir, b.text(n)) }},
 		"enabled":               {"", func(b *builder, n *node) { b.entry.OAuth.Disabled = !b.flag(n, true) }},
 	}, "clientRegistration enterpriseManaged authorization_server_issuer")
 })
@@ -55,4 +58,14 @@ func (b *builder) callbackPort(n *node) {
 		return
 	}
 	b.entry.OAuth.CallbackPort = int(port)
+}
+
+func (b *builder) grantType(n *node) {
+	switch grant := b.text(n); grant {
+	case "client_credentials":
+		b.entry.OAuth.GrantType = grant
+	case "authorization_code":
+	default:
+		b.reject(n, `%q must be "authorization_code" or "client_credentials"`, n.key)
+	}
 }

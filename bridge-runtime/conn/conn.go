@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/bridge-runtime/signin"
 )
 
 // The timeouts of an entry that was built without any.
@@ -64,10 +65,11 @@ type wire interface {
 
 // A Conn is a connection to one server. It is safe for concurrent use.
 type Conn struct {
-	entry   config.Entry
-	options Options
-	wire    wire
-	peer    atomic.Pointer[peer]
+	entry       config.Entry
+	options     Options
+	wire        wire
+	credentials *signin.Credentials // nil without OAuth
+	peer        atomic.Pointer[peer]
 
 	life context.Context // ends with the connection; its cause is Err
 	end  context.CancelCauseFunc
@@ -109,7 +111,7 @@ func Dial(ctx context.Context, entry config.Entry, options Options) (*Conn, erro
 
 func dial(ctx context.Context, entry config.Entry, options Options) (*Conn, error) {
 	c := &Conn{
-		entry: entry, options: options, changed: make(chan struct{}, 1),
+		entry: entry, options: options, credentials: signin.For(entry), changed: make(chan struct{}, 1),
 		calls: map[int64]*call{}, questions: map[string]context.CancelFunc{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -156,6 +158,9 @@ func (c *Conn) Close() error {
 	c.end(ErrClosed)
 	if c.wire != nil {
 		c.wire.close()
+	}
+	if c.credentials != nil {
+		c.credentials.Close()
 	}
 	return nil
 }

@@ -121,5 +121,8 @@ func (c *Conn) mask(text string) string {
 	if u, err := url.Parse(c.entry.URL); err == nil && u.RawQuery != "" {
 		text = strings.ReplaceAll(text, "?"+u.RawQuery, "")
 	}
+	if c.credentials != nil {
+		text = c.credentials.Mask(text)
+	}
 	return c.entry.Mask(text)
 }

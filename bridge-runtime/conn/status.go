@@ -8,11 +8,13 @@ import (
 	"mime"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/bridge-runtime/signin"
 )
 
 const (
@@ -26,9 +28,10 @@ const (
 
 // A statusError is an HTTP response that is not MCP.
 type statusError struct {
-	code  int
-	text  string
-	cause error // the JSON-RPC error in the body, if any
+	code      int
+	text      string
+	cause     error // the JSON-RPC error in the body, if any
+	challenge signin.Challenge
 }
 
 func (e *statusError) Error() string { return e.text }
@@ -60,7 +63,12 @@ func (w *web) describe(response *http.Response, body []byte) *statusError {
 	if words = strings.Join(strings.Fields(w.conn.mask(words)), " "); words != "" {
 		e.text += ": " + w.conn.excerpt([]byte(words), maxWordsBytes)
 	}
-	if advice := advise(response); advice != "" {
+	advice := advise(response)
+	if e.code == http.StatusUnauthorized || e.code == http.StatusForbidden {
+		e.challenge = signin.ReadChallenge(response)
+		advice = w.adviseSignIn(e)
+	}
+	if advice != "" {
 		e.text += "; " + advice
 	}
 	return e
@@ -70,8 +78,6 @@ func advise(response *http.Response) string {
 	switch code, wait := response.StatusCode, response.Header.Get("Retry-After"); {
 	case code/100 == 2:
 		return fmt.Sprintf(`that is %q and not an MCP answer: check that the entry's "url" is the MCP endpoint`, mediaType(response))
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return `check the credentials in the entry's "headers" or "url"`
 	case code == http.StatusNotFound || code == http.StatusMethodNotAllowed:
 		return `check that the entry's "url" is the MCP endpoint`
 	case wait != "":
@@ -90,12 +96,7 @@ func mediaType(response *http.Response) string {
 // hasStatus reports whether err is an HTTP response with one of the codes.
 func hasStatus(err error, codes ...int) bool {
 	status, ok := errors.AsType[*statusError](err)
-	for _, code := range codes {
-		if ok && status.code == code {
-			return true
-		}
-	}
-	return false
+	return ok && slices.Contains(codes, status.code)
 }
 
 // otherTransport says which transport to try after a failed dial. Many

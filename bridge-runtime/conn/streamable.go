@@ -197,7 +197,12 @@ func (w *streamable) close() {
 		if s := w.session.Load(); s.id != "" {
 			ctx, cancel := context.WithTimeout(context.Background(), goodbyeTime)
 			defer cancel()
-			if response, err := w.follow(ctx, w.prepare(http.MethodDelete, s, nil)); err == nil {
+			x := w.prepare(http.MethodDelete, s, nil)
+			// A goodbye is not worth a refresh, which could outlast Close.
+			if credentials := w.conn.credentials; credentials != nil && credentials.Last() != "" {
+				x.header.Set("Authorization", "Bearer "+credentials.Last())
+			}
+			if response, err := w.follow(ctx, x); err == nil {
 				_ = response.Body.Close()
 			}
 		}

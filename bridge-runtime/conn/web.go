@@ -63,7 +63,7 @@ type exchange struct {
 
 // do returns a response with a 2xx status. Any other is a *statusError.
 func (w *web) do(ctx context.Context, x exchange) (*http.Response, error) {
-	response, err := w.follow(ctx, x)
+	response, err := w.authorized(ctx, x)
 	if err != nil {
 		return nil, err
 	}

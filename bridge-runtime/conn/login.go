@@ -1,0 +1,112 @@
+package conn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/bridge-runtime/signin"
+	"github.com/pibridge/pibridge/schema"
+)
+
+// ErrSignIn marks, for errors.Is, a refusal that [Login] may cure.
+var ErrSignIn = errors.New("the server needs a sign-in")
+
+// Login signs the user in to the entry's server, and checks that the server
+// then answers. It opens a browser, unless the entry signs in by itself.
+// Connections that are already open use the sign-in from their next request.
+func Login(ctx context.Context, entry config.Entry, prompt signin.Prompt) error {
+	if entry.Problem != "" {
+		return errors.New(entry.Problem)
+	}
+	entry, err := entry.Resolve(ctx)
+	if err != nil {
+		return err
+	}
+	if err := signin.Applies(entry); err != nil {
+		return err
+	}
+	if entry.OAuth.GrantType != "" {
+		return probe(ctx, entry)
+	}
+	// The refusal of a request with no token says where to sign in, and for what.
+	anonymous := entry
+	anonymous.OAuth.Disabled = true
+	var challenge signin.Challenge
+	err = probe(ctx, anonymous)
+	if status, ok := errors.AsType[*statusError](err); ok && hasStatus(err, http.StatusUnauthorized, http.StatusForbidden) {
+		challenge = status.challenge
+	} else if _, answered := errors.AsType[*ServerError](err); err != nil && !answered {
+		return err
+	}
+	if err := signin.Login(ctx, entry, challenge, prompt); err != nil {
+		return &maskedError{schema.Visible(entry.Mask(err.Error())), err}
+	}
+	if err := probe(ctx, entry); err != nil {
+		return fmt.Errorf("signed in, but the server still fails: %w", err)
+	}
+	return nil
+}
+
+// probe goes as far as the tools, since some servers let anyone shake hands.
+func probe(ctx context.Context, entry config.Entry) error {
+	c, err := Dial(ctx, entry, Options{})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_, err = c.Surface(ctx)
+	return err
+}
+
+// authorized makes a request with the entry's token. If the token is refused,
+// the request did not run, and is made once more with a renewed one.
+func (w *web) authorized(ctx context.Context, x exchange) (*http.Response, error) {
+	credentials := w.conn.credentials
+	if credentials == nil {
+		return w.follow(ctx, x)
+	}
+	token := credentials.Token(ctx)
+	for attempt := 0; ; attempt++ {
+		if x.header.Del("Authorization"); token != "" {
+			x.header.Set("Authorization", "Bearer "+token)
+		}
+		response, err := w.follow(ctx, x)
+		if err != nil {
+			return nil, err
+		}
+		// A token may need renewing, and then turn out to lack a scope.
+		challenge := signin.ReadChallenge(response)
+		if !challenge.Refused || attempt > 1 || attempt == 1 && response.StatusCode == http.StatusUnauthorized {
+			return response, nil
+		}
+		refusal := w.refusal(response)
+		if token, err = credentials.Renew(ctx, token, challenge); err != nil {
+			return nil, fmt.Errorf("HTTP %s; %w", response.Status, err)
+		} else if token == "" {
+			return nil, refusal
+		}
+	}
+}
+
+// adviseSignIn says what to do about a refusal of our credentials.
+func (w *web) adviseSignIn(e *statusError) string {
+	const byHand = `check the credentials in the entry's "headers" or "url"`
+	entry := w.conn.entry
+	switch {
+	case w.conn.credentials == nil || !e.challenge.Refused:
+		return byHand
+	case entry.OAuth.GrantType != "":
+		return `check that the client in the entry's "oauth" may use this server`
+	}
+	e.cause = errors.Join(e.cause, ErrSignIn)
+	switch {
+	case e.code == http.StatusForbidden:
+		return "the server wants more permissions: " + signin.Advice(entry)
+	case e.challenge.Bearer && len(entry.Headers) == 0 && w.url.RawQuery == "":
+		return "the server needs a sign-in: " + signin.Advice(entry)
+	}
+	return byHand + "; if the server needs a sign-in, " + signin.Advice(entry)
+}

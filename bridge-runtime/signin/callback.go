@@ -1,0 +1,145 @@
+package signin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+)
+
+// userTime is how long the user gets: about as long as a code stays valid.
+const userTime = 10 * time.Minute
+
+// A callback is the loopback address that the browser is sent back to.
+type callback struct {
+	uri      string
+	listener net.Listener
+	server   http.Server
+	state    string
+	answers  chan url.Values
+}
+
+// listen opens the configured address. With none it prefers the one used
+// before, which a registered client is tied to.
+func listen(settings config.OAuth, previous string) (*callback, error) {
+	if settings.CallbackURL == "" && settings.CallbackPort == 0 && previous != "" {
+		if c, err := listen(config.OAuth{CallbackURL: previous}, ""); err == nil {
+			return c, nil
+		}
+	}
+	u, err := url.Parse(cmp.Or(settings.CallbackURL, "http://127.0.0.1/callback"))
+	if err != nil || u.Scheme != "http" || !isLoopback(u) {
+		return nil, errors.New(`"oauth.callbackUrl" must be an http:// address on localhost, 127.0.0.1 or [::1]`)
+	}
+	host := strings.Replace(u.Hostname(), "localhost", "127.0.0.1", 1)
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, cmp.Or(u.Port(), strconv.Itoa(settings.CallbackPort))))
+	if err != nil {
+		return nil, fmt.Errorf(`%w; end the program that has that port, or change "oauth.callbackPort"`, err)
+	}
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	u.Host = net.JoinHostPort(u.Hostname(), port)
+	return &callback{uri: u.String(), listener: listener, answers: make(chan url.Values, 1)}, nil
+}
+
+// serve starts to take the answers that carry state.
+func (c *callback) serve(state string) {
+	c.state, c.server.Handler, c.server.ReadHeaderTimeout = state, c, requestTime
+	go func() { _ = c.server.Serve(c.listener) }() // ends with close
+}
+
+// close lets the browser have its page first.
+func (c *callback) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 200*time.Millisecond)
+	defer cancel()
+	_ = c.server.Shutdown(ctx)
+	_, _ = c.server.Close(), c.listener.Close()
+}
+
+// ServeHTTP turns away a stale tab or a stray request, and keeps waiting.
+func (c *callback) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	answer := request.URL.Query()
+	if err := c.check(answer); err != nil {
+		http.Error(w, "pibridge: "+err.Error()+".", http.StatusBadRequest)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	fmt.Fprintln(w, "pibridge has the answer. You can close this tab and go back to the terminal.")
+	select {
+	case c.answers <- answer:
+	default:
+	}
+}
+
+func (c *callback) check(answer url.Values) error {
+	switch {
+	case answer.Get("code") == "" && !answer.Has("error"):
+		return errors.New("that address has no code; it should be the whole address that the browser ends on, starting " + c.uri)
+	case answer.Get("state") != c.state:
+		return errors.New("that address belongs to another sign-in")
+	}
+	return nil
+}
+
+// await returns the parameters that the browser was sent back with.
+func (c *callback) await(ctx context.Context, prompt Prompt) (url.Values, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, userTime, fmt.Errorf("nobody finished the sign-in within %v", userTime))
+	defer cancel()
+	for {
+		select {
+		case answer := <-c.answers:
+			return answer, nil
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case text, open := <-prompt.Pasted:
+			if !open {
+				prompt.Pasted = nil
+			}
+			text, _, _ = strings.Cut(strings.Trim(text, " \t\r\n\"'<>"), "#")
+			answer, _ := url.ParseQuery(text[strings.IndexByte(text, '?')+1:])
+			if err := c.check(answer); err == nil {
+				return answer, nil
+			} else if text != "" && prompt.Warn != nil {
+				prompt.Warn(err.Error())
+			}
+		}
+	}
+}
+
+// openBrowser does its best: the user has been shown the address anyway.
+// $BROWSER is a program, a list of them, or a command line with %s for the
+// address. The address is only ever an argument, never shell code.
+func openBrowser(page string) {
+	browser := cmp.Or(os.Getenv("BROWSER"), "xdg-open")
+	if os.Getenv("BROWSER") == "" && runtime.GOOS == "darwin" {
+		browser = "open"
+	}
+	script := strings.NewReplacer(`'%s'`, `"$1"`, `"%s"`, `"$1"`, `%s`, `"$1"`).Replace(browser)
+	if script == browser {
+		script += ` "$1"`
+	}
+	cmd := exec.Command("/bin/sh", "-c", script, "sh", page)
+	for program := range strings.SplitSeq(browser, ":") {
+		if path, err := exec.LookPath(program); err == nil {
+			cmd = exec.Command(path, page)
+			break
+		}
+	}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PIBRIDGE_") })
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // Ctrl-C here must not close the user's browser
+	if cmd.Start() == nil {
+		go func() { _ = cmd.Wait() }()
+	}
+}

@@ -1,0 +1,177 @@
+package signin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pibridge/pibridge/bridge-runtime/config"
+)
+
+// settleTime is how long Close waits for a refresh that is under way.
+const settleTime = 1500 * time.Millisecond
+
+// Credentials supply one connection's tokens. They are safe for concurrent use.
+type Credentials struct {
+	flow  *flow
+	store store
+	// turn is held while a token is being fetched.
+	turn chan struct{}
+
+	mu     sync.Mutex
+	recent [2]string // the last tokens handed out, for Mask
+	// A client that signs in by itself keeps its token here, and nothing on disk.
+	own       record
+	authority *authority
+}
+
+// For returns the credentials of a resolved entry, or nil if it does not use OAuth.
+func For(entry config.Entry) *Credentials {
+	f, err := newFlow(entry)
+	if err != nil || Applies(entry) != nil {
+		return nil
+	}
+	c := &Credentials{flow: f, turn: make(chan struct{}, 1)}
+	if !c.unattended() {
+		c.store = storeOf(entry)
+	}
+	return c
+}
+
+func (c *Credentials) unattended() bool { return c.flow.entry.OAuth.GrantType != "" }
+
+// current reads the store each time, so that a login, a logout or another
+// process's refresh holds from the next request on.
+func (c *Credentials) current() (record, error) {
+	if !c.unattended() {
+		return c.store.read()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.own, nil
+}
+
+// Token returns the access token to send, or "" if there is none. Failures
+// wait for [Credentials.Renew], since the server may take the request anyway.
+func (c *Credentials) Token(ctx context.Context) string {
+	r, _ := c.current()
+	if r.due(time.Now()) && (r.RefreshToken != "" || c.unattended()) {
+		if token, err := c.Renew(ctx, r.AccessToken, Challenge{}); err == nil {
+			return token
+		}
+	}
+	return c.handOut(r.AccessToken)
+}
+
+// Renew returns a token to try in place of one that the server refused, or ""
+// if only the user can get one.
+func (c *Credentials) Renew(ctx context.Context, refused string, challenge Challenge) (string, error) {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	renew := c.renewStored
+	if c.unattended() {
+		renew = c.renewOwn
+	}
+	token, err := renew(ctx, refused, challenge)
+	return c.handOut(token), err
+}
+
+func (c *Credentials) renewStored(ctx context.Context, refused string, challenge Challenge) (token string, err error) {
+	r, err := c.store.read()
+	if errors.Is(err, errDamaged) {
+		return "", fmt.Errorf("%w: %s", err, Advice(c.flow.entry))
+	}
+	if c.store.err == nil && err != nil {
+		return "", err
+	}
+	if r.AccessToken == "" && (len(challenge.scopes) == 0 || c.store.err != nil) {
+		return "", nil
+	}
+	// A rotating refresh token works once, and a second use can revoke the
+	// whole sign-in. So one process at a time reads it, spends it and saves the
+	// next, and it finishes even if its caller has lost interest.
+	err = c.store.update(func(r *record) error {
+		if r.AccessToken == refused && r.RefreshToken != "" && !challenge.stepUp {
+			err := c.flow.refresh(context.WithoutCancel(ctx), r)
+			token = r.AccessToken
+			return err
+		}
+		if r.AccessToken != refused && r.AccessToken != "" {
+			token = r.AccessToken // another process was first
+		} else {
+			r.WantedScopes = union(r.WantedScopes, challenge.scopes)
+		}
+		return nil
+	})
+	return token, err
+}
+
+func (c *Credentials) renewOwn(ctx context.Context, refused string, challenge Challenge) (_ string, err error) {
+	r, _ := c.current()
+	if r.AccessToken != refused {
+		return r.AccessToken, nil
+	}
+	if c.authority == nil {
+		if c.authority, err = c.flow.discover(ctx, challenge); err != nil {
+			c.authority = nil
+			return "", err
+		}
+	}
+	if r, err = c.flow.signInAlone(ctx, c.authority, c.flow.scopes(c.authority, challenge, r)); err != nil {
+		return "", fmt.Errorf(`signing in with the entry's "oauth" settings: %w`, err)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.own = r
+	return r.AccessToken, nil
+}
+
+// scopes returns what to ask for: the entry's scopes or else those advertised,
+// those that the server demands, and those held, which a step-up must not lose.
+func (f *flow) scopes(a *authority, challenge Challenge, held record) []string {
+	base := strings.Fields(f.entry.OAuth.Scope)
+	if len(base) == 0 && len(challenge.scopes) == 0 {
+		base = a.scopes
+	}
+	return union(base, challenge.scopes, held.Scopes, held.WantedScopes)
+}
+
+func (c *Credentials) handOut(token string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if token != "" && token != c.recent[0] {
+		c.recent = [2]string{token, c.recent[0]}
+	}
+	return token
+}
+
+// Last returns the token that was last handed out, or "".
+func (c *Credentials) Last() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.recent[0]
+}
+
+// Mask hides the tokens that a server may quote.
+func (c *Credentials) Mask(text string) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return hide(text, c.recent[:]...)
+}
+
+// Close gives a refresh that is under way a moment to be saved, since a
+// process that exits in the middle of one loses the sign-in.
+func (c *Credentials) Close() {
+	select {
+	case c.turn <- struct{}{}:
+		<-c.turn
+	case <-time.After(settleTime):
+	}
+}
