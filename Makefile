@@ -8,7 +8,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERS
 WITH_NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 JS_BIN := fixtures/npm/lint/node_modules/.bin
 
-.PHONY: build install dist tools test lint fuzz soak demo clean
+.PHONY: build install dist tools test lint fuzz soak conformance demo clean
 
 build:
 	$(BUILD) -o bin/pibridge ./cmd/pibridge
@@ -50,6 +50,10 @@ fuzz:
 soak:
 	@.ci/tools current
 	go run ./fixtures/soak $(SOAKFLAGS)
+
+conformance:
+	@.ci/tools current peers
+	go run ./fixtures/conformance $(SCENARIOS)
 
 demo:
 	@.ci/tools current
