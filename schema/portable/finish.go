@@ -14,7 +14,10 @@ func (c *converter) finish(draft *tree.Node) {
 		c.rewrote("oneOf made anyOf")
 		intersect(draft, only("anyOf", draft.Take("oneOf")))
 	}
-	c.finishArray(draft)
+	if draft.Get("items") == nil && hasType(draft.Get("type"), "array") {
+		c.supplyItems(draft)
+	}
+	c.splitTypes(draft)
 	c.finishObject(draft)
 	if sentences := notesOf(draft); len(sentences) > 0 {
 		text := strings.Join(sentences, " ")
@@ -41,17 +44,51 @@ func (c *converter) finish(draft *tree.Node) {
 	}
 }
 
-func (c *converter) finishArray(draft *tree.Node) {
-	switch types, items := draft.Get("type"), draft.Get("items"); {
-	case items == nil && hasType(types, "array"):
-		c.supplyItems(draft)
-	case items != nil && types == nil:
-		// With no type, pi would wrap every other kind of value in an array.
+// splitTypes gives each of several types an alternative of its own, if one has
+// keywords. pi 0.80 would apply them to the other types too, and throw on null
+// for {"type": ["array", "null"], "items": {}}.
+func (c *converter) splitTypes(draft *tree.Node) {
+	types := draft.Get("type")
+	if types == nil && draft.Get("items") != nil { // pi 1 would wrap any other value in an array
+		intersect(draft, only("anyOf", tree.Array(takeType(draft, "array"), tree.Object())))
 		c.rewrote("type supplied")
-		for _, name := range [...]string{"array", "object", "string", "number", "boolean", "null"} {
-			extend(draft, "type", tree.String(name))
+	}
+	if len(types.List()) < 2 {
+		return
+	}
+	branches, before := tree.Array(), len(draft.Members)
+	for _, name := range types.Items {
+		if name.Text != "integer" || !hasType(types, "number") {
+			branches.Items = append(branches.Items, takeType(draft, name.Text))
 		}
 	}
+	if len(draft.Members) < before {
+		draft.Take("type")
+		intersect(draft, only("anyOf", branches))
+		c.rewrote("list of types made anyOf")
+	}
+}
+
+// takeType moves a draft's keywords for one type into a new draft of that type.
+func takeType(draft *tree.Node, name string) *tree.Node {
+	var keywords []string
+	switch name {
+	case "object":
+		keywords = []string{"properties", "required", "additionalProperties", "minProperties", "maxProperties"}
+	case "array":
+		keywords = []string{"prefixItems", "items", "minItems", "maxItems", "uniqueItems"}
+	case "string":
+		keywords = []string{"minLength", "maxLength"}
+	case "number", "integer":
+		keywords = []string{"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
+	}
+	branch := only("type", tree.String(name))
+	for _, keyword := range keywords {
+		if value := draft.Take(keyword); value != nil {
+			branch.Set(keyword, value)
+		}
+	}
+	return branch
 }
 
 // supplyItems is for OpenAI, which refuses an array without them, even a tuple.

@@ -22,10 +22,20 @@ func awkwardRune(r rune) bool {
 	return !letter && (r < '0' || r > '9') && r != '_' && r != '.' && r != '-'
 }
 
-// awkward reports whether a provider would refuse name, or JavaScript take it
-// for an object's prototype.
+// inherited reports whether every JavaScript object has a member called name.
+// pi 0.80 takes that for the argument when the model leaves it out.
+func inherited(name string) bool {
+	switch name {
+	case "__proto__", "constructor", "toString", "toLocaleString", "valueOf", "hasOwnProperty", "isPrototypeOf",
+		"propertyIsEnumerable", "__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__":
+		return true
+	}
+	return false
+}
+
+// awkward reports whether a provider or pi would trip over name.
 func awkward(name string) bool {
-	return name == "" || name == "__proto__" || len(name) > maxNameLength || strings.ContainsFunc(name, awkwardRune)
+	return name == "" || inherited(name) || len(name) > maxNameLength || strings.ContainsFunc(name, awkwardRune)
 }
 
 func hasAwkwardName(n *tree.Node) bool {
@@ -85,6 +95,9 @@ func (c *converter) aliases() aliases {
 }
 
 func plainAlias(name string) string {
+	if inherited(name) {
+		return name + "_"
+	}
 	return strings.Map(func(r rune) rune {
 		if awkwardRune(r) {
 			return '_'
@@ -101,7 +114,7 @@ func hashedAlias(name, seed string) string {
 
 // renamed returns a default or example of the schema n as the model must write it.
 func (c *converter) renamed(value, n *tree.Node) *tree.Node {
-	if !hasAwkwardName(value) {
+	if c.room < 0 || !hasAwkwardName(value) {
 		return value
 	}
 	w := walker{steps: maxSteps, rename: c.aliases().forward}

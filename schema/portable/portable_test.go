@@ -21,7 +21,7 @@ var copies = []struct{ name, original, want, remark string }{
 	{"no schema", `[]`, object(``), "the schema is not an object, so any arguments are accepted"},
 	{
 		"items at any depth", object(`"a":{"type":"array","items":{"anyOf":[{"type":["array","null"]}]}}`),
-		object(`"a":{"type":"array","items":{"anyOf":[{"type":["array","null"],"items":{}}]}}`), "items supplied",
+		object(`"a":{"type":"array","items":{"anyOf":[{"anyOf":[{"type":"array","items":{}},{"type":"null"}]}]}}`), "items supplied",
 	},
 	{
 		"old tuple", object(`"a":{"type":"array","items":[true,{"type":"string"}],"additionalItems":false}`),
