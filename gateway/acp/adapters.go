@@ -60,9 +60,9 @@ func shippedAdapters() Adapters {
 // SettingsPath returns the file that holds the user's adapters. No project can
 // add one, since an adapter is a command that a model may start.
 func SettingsPath() string {
-	dir, _ := os.UserConfigDir() // empty without a home
-	if dir = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), dir); !filepath.IsAbs(dir) {
-		return ""
+	dir := os.Getenv("XDG_CONFIG_HOME")
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join("/", os.Getenv("HOME"), ".config")
 	}
 	return filepath.Join(dir, "pibridge", "adapters.json")
 }

@@ -88,7 +88,7 @@ func (a *agent) answer(request sdk.RequestPermissionRequest) sdk.RequestPermissi
 	}
 	choice := option(sdk.PermissionOptionKindAllowOnce)
 	if choice < 0 || !a.policy.grants(c) {
-		t.refused = strings.TrimSpace(cmp.Or(c.name, string(c.kind)) + " " + cmp.Or(title, known.title))
+		t.refused = strings.Join(slices.Compact([]string{cmp.Or(c.name, string(c.kind)), cmp.Or(title, known.title)}), " ")
 		a.note("refused %s", t.refused)
 		choice = option(sdk.PermissionOptionKindRejectOnce)
 	}
