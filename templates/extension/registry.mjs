@@ -1,4 +1,5 @@
 // Registers each server's tools and prompts with pi, and keeps them in step with the shim.
+import { Prompts } from "./prompts.mjs";
 
 /** @import { Block, DeclaredServer, DeclaredTool, Pi } from "./types.mjs" */
 
@@ -19,6 +20,7 @@ export class Registry {
   #pi;
   #bridge;
   #allowed;
+  #prompts;
   /** Exposure, and error results that are not thrown, came with pi's own MCP client. */
   #modern;
 
@@ -30,6 +32,7 @@ export class Registry {
   constructor(pi, bridge, allowed) {
     this.#pi = pi;
     this.#bridge = bridge;
+    this.#prompts = new Prompts(pi, bridge);
     this.#modern = "registerMcpServer" in pi;
     const patterns = allowed?.map((name) => name.replaceAll(/[^\w*]/g, "\\$&").replaceAll("*", ".*"));
     this.#allowed = patterns && new RegExp(`^(?:${patterns.join("|")})$`);
@@ -55,7 +58,7 @@ export class Registry {
       if (known && JSON.stringify(known.tool) === JSON.stringify(tool)) continue;
       this.#register(server, tool, tool.exposure === "direct" ? "direct" : "deferred");
     }
-    for (const prompt of server.prompts ?? []) this.#registerPrompt(server.name, prompt);
+    for (const prompt of server.prompts ?? []) this.#prompts.register(server.name, prompt);
   }
 
   /** Switches on what reaches the indirect tools, and does by hand what older pi has no exposure for. */
@@ -84,7 +87,7 @@ export class Registry {
   guidance() {
     const active = new Set(this.#pi.getActiveTools());
     const parts = [];
-    for (const server of [...this.servers.values()].sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    for (const server of [...this.servers.values()].toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
       const tools = server.tools.filter((tool) => this.tools.has(tool.name));
       const isDirect = (/** @type {DeclaredTool} */ tool) => tool.exposure === "direct" || !this.#modern;
       const lines = [];
@@ -129,20 +132,6 @@ export class Registry {
         if (result.structuredContent) delete result.structuredContent._meta;
         result.details = details;
         return result;
-      },
-    });
-  }
-
-  /**
-   * @param {string} server
-   * @param {{name: string, description: string}} prompt
-   */
-  #registerPrompt(server, { name, description }) {
-    this.#pi.registerCommand(name, {
-      description,
-      handler: async (text, context) => {
-        const { content } = await this.#bridge.send({ type: "prompt", server, name, text });
-        this.#pi.sendUserMessage(content, context.isIdle() ? undefined : { deliverAs: "followUp" });
       },
     });
   }

@@ -45,3 +45,5 @@
  * @property {{fd: number, inode: string}} [socket] of a shim that is already discovering
  * @property {boolean} [required] whether some server is
  */
+
+export {};

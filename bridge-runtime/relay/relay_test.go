@@ -1,0 +1,116 @@
+package relay
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// The server has no entry, so nothing that these tests send can start a process.
+const testLock = `{"version":1,"servers":[{"name":"s","tools":[
+	{"name":"t","piName":"mcp__s__t","definition":{"name":"t","inputSchema":{"type":"object"}}}]}]}`
+
+func hello(tb testing.TB, protocol int) string {
+	tb.Helper()
+	dir := tb.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, schema.LockFile), []byte(testLock), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	line, _ := json.Marshal(Hello{Protocol: protocol, Extension: dir, Cwd: dir})
+	return string(line) + "\n"
+}
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	noRoutes := Options{Routes: func(_, _, _ string) bool { return false }}
+	for _, test := range []struct {
+		input, want string
+		options     Options
+	}{
+		{input: hello(t, Protocol+1), want: "upgrade pibridge"},
+		{input: "help\n", want: "pibridge --help"},
+		{input: `{"protocol":1,"extension":"/nowhere"}` + "\n", want: "run pibridge generate"},
+		{input: hello(t, Protocol), options: noRoutes, want: "generate --build"},
+	} {
+		err := Serve(t.Context(), strings.NewReader(test.input), &bytes.Buffer{}, test.options)
+		if err == nil || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("%s gave %v, want %q", test.input, err, test.want)
+		}
+	}
+}
+
+// FuzzServe checks that any line but a cancel or an answer gets one reply.
+func FuzzServe(f *testing.F) {
+	for _, seed := range []string{
+		`{"id":1,"type":"call","server":"s","name":"mcp__s__t","params":{}}`,
+		`{"id":2,"type":"status","server":"\u001b[2J"}`, `{"id":3,"type":"status"}`,
+		`{"id":4,"type":"request","server":"s"}`, `{"id":5,"type":"later"}`,
+		`{"id":6,"type":"cancel"}`, `{"id":7,"type":"answer"}`, `{"id":"8"}`, ``, "\xff",
+	} {
+		f.Add(seed)
+	}
+	first := hello(f, Protocol)
+	f.Setenv("XDG_STATE_HOME", f.TempDir())
+	f.Fuzz(func(t *testing.T, line string) {
+		line, _, _ = strings.Cut(line, "\n")
+		var out bytes.Buffer
+		if err := Serve(t.Context(), strings.NewReader(first+line+"\n"), &out, Options{}); err != nil {
+			t.Fatal(err)
+		}
+		replies, want := 0, 1
+		for line := range bytes.Lines(out.Bytes()) {
+			var e event
+			if err := json.Unmarshal(line, &e); err != nil || e.Text != schema.Visible(e.Text) {
+				t.Fatalf("bad line %s: %v", line, err)
+			}
+			if e.Type == "result" || e.Type == "error" {
+				replies++
+			}
+		}
+		var req request
+		if json.Unmarshal([]byte(line), &req, schema.Lenient()) == nil && (req.Type == "cancel" || req.Type == "answer") {
+			want = 0
+		}
+		if replies != want {
+			t.Errorf("%d replies, want %d:\n%s", replies, want, out.Bytes())
+		}
+	})
+}
+
+func TestSessionNamesDoNotDependOnWhoAnswersFirst(t *testing.T) {
+	t.Parallel()
+	r := &relay{servers: map[string]*server{"a": nil, "a__b": nil}}
+	name := func(serverName, tool string) string {
+		arranged := (&server{relay: r}).arrange(schema.Server{Name: serverName, Tools: []schema.Tool{{Name: tool}}})
+		return arranged.Tools[0].PiName
+	}
+	if short, long := name("a", "b__c"), name("a__b", "c"); long != "mcp__a__b__c" || !strings.HasPrefix(short, long+"_") {
+		t.Errorf("the names are %s and %s", short, long)
+	}
+}
+
+func TestFormKeepsOrderAndPutsTheDefaultFirst(t *testing.T) {
+	t.Parallel()
+	fields, err := formFields(jsontext.Value(
+		`{"properties":{"z":{"type":"boolean","default":false},"a":{"enum":["x","y"]}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var labels []string
+	for _, f := range fields {
+		for _, c := range f.choices() {
+			labels = append(labels, c.label)
+		}
+	}
+	if want := []string{"No", "Yes", "x", "y", "Skip"}; !slices.Equal(labels, want) {
+		t.Errorf("got %v, want %v", labels, want)
+	}
+}
