@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +17,6 @@ import (
 // LockFile is the lock's name in a generated folder.
 const LockFile = "surface.lock.json"
 
-// lockVersion is the format that MarshalLock writes, and the newest that
 // ReadLock reads the lock at path, which is the file or its generated folder.
 func ReadLock(path string) (Surface, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -33,6 +33,7 @@ func ReadLock(path string) (Surface, error) {
 	return surface, nil
 }
 
+// lockVersion is the format that MarshalLock writes, and the newest that
 // ParseLock reads.
 const lockVersion = 1
 
@@ -90,24 +91,46 @@ func ParseLock(data []byte) (Surface, error) {
 
 // check finds what a hand edit or a bad merge can leave in a lock.
 func (s Surface) check() error {
-	servers, piNames := map[string]bool{}, map[string]bool{}
+	servers, tools, prompts := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, server := range s.Servers {
 		if server.Name == "" || servers[server.Name] {
 			return fmt.Errorf("server name %q is empty or appears twice", server.Name)
 		}
 		servers[server.Name] = true
-		if server.OnDrift != "" && !server.OnDrift.Valid() {
-			return fmt.Errorf("server %q: onDrift is %q; use warn, block or follow", server.Name, server.OnDrift)
-		}
+		err := server.checkSettings()
 		for _, tool := range server.Tools {
-			if tool.Name == "" || tool.Definition.Kind() != '{' {
-				return fmt.Errorf("server %q: a tool lacks its name or definition", server.Name)
-			}
-			if tool.PiName == "" || Identifier(tool.PiName) != tool.PiName || piNames[tool.PiName] {
-				return fmt.Errorf("server %q: piName %q is not a valid name, or appears twice", server.Name, tool.PiName)
-			}
-			piNames[tool.PiName] = true
+			err = cmp.Or(err, checkMember("tool", tool.Name, tool.PiName, tool.Definition, tools))
+		}
+		for _, prompt := range server.Prompts {
+			err = cmp.Or(err, checkMember("prompt", prompt.Name, prompt.PiName, prompt.Definition, prompts))
+		}
+		if err != nil {
+			return fmt.Errorf("server %q: %w", server.Name, err)
 		}
 	}
+	return nil
+}
+
+func (s Server) checkSettings() error {
+	if s.OnDrift != "" && !s.OnDrift.Valid() {
+		return fmt.Errorf("onDrift is %q; use warn, block or follow", s.OnDrift)
+	}
+	for _, rule := range append([]ExposureRule{{Exposure: cmp.Or(s.Exposure, Direct)}}, s.ToolExposure...) {
+		if !slices.Contains([]Exposure{Direct, Deferred, Codemode, Hidden}, rule.Exposure) {
+			return fmt.Errorf("an exposure is %q; use direct, deferred, codemode or hidden", rule.Exposure)
+		}
+	}
+	return nil
+}
+
+// checkMember checks a tool or prompt, and adds its pi name to taken.
+func checkMember(what, name, piName string, definition jsontext.Value, taken map[string]bool) error {
+	if name == "" || definition.Kind() != '{' {
+		return fmt.Errorf("a %s lacks its name or definition", what)
+	}
+	if piName == "" || len(piName) > maxNameLength || Identifier(piName) != piName || taken[piName] {
+		return fmt.Errorf("piName %q is not a valid name, or appears twice", piName)
+	}
+	taken[piName] = true
 	return nil
 }

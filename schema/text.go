@@ -21,6 +21,7 @@ func invisible(r rune) bool {
 // Visible returns s with each invisible character spelt out, as in <U+202E>.
 // Text from a server passes through it on its way to a person.
 func Visible(s string) string {
+	s = strings.ToValidUTF8(s, "\uFFFD") // a lone byte 0x9B starts an escape on some terminals
 	return replaceInvisible(s, func(out *strings.Builder, r rune) { fmt.Fprintf(out, "<%U>", r) })
 }
 
@@ -28,6 +29,9 @@ func Visible(s string) string {
 // \u escape, so that it shows in a code review and is inert on a terminal.
 func VisibleJSON(data []byte) []byte {
 	return []byte(replaceInvisible(string(data), func(out *strings.Builder, r rune) {
+		if r == '\r' { // only ever between tokens, where an escape is not JSON
+			return
+		}
 		for _, unit := range utf16.AppendRune(nil, r) {
 			fmt.Fprintf(out, `\u%04x`, unit)
 		}

@@ -127,10 +127,21 @@ func (b *builder) apply(fields *node, keys map[string]key) {
 // unknown refuses a near miss, since passing over "excludeTool" would expose
 // what the user meant to hide. Any other key may be some other program's.
 func (b *builder) unknown(name string, keys map[string]key) {
-	if meant := closest(name, slices.Sorted(maps.Keys(keys))); meant != "" {
-		b.fail("unknown key %q; did you mean %q?", name, meant)
-	} else {
+	if b.unknownKeys++; b.unknownKeys > maxUnknownKeys {
+		b.fail("past the limit of %d unknown keys, such as %q; remove them", maxUnknownKeys, name)
+		return
+	}
+	meant := synonym(name)
+	if _, known := keys[meant]; !known {
+		meant = closest(name, slices.Sorted(maps.Keys(keys)))
+	}
+	switch {
+	case meant == "":
 		b.warn("unknown key %q is ignored; remove it, or see docs/configuration.md for the keys", name)
+	case keys[meant].read == nil:
+		b.warn("unknown key %q is ignored; did you mean %q?", name, meant)
+	default:
+		b.fail("unknown key %q; did you mean %q?", name, meant)
 	}
 }
 
@@ -160,7 +171,7 @@ func (b *builder) command(n *node) {
 	} else {
 		b.entry.Command = b.path(n)
 	}
-	if strings.TrimSpace(b.entry.Command) == "" {
+	if b.entry.Command = strings.TrimSpace(b.entry.Command); b.entry.Command == "" {
 		b.reject(n, "%q is empty; name the program", n.key)
 	}
 }
@@ -178,10 +189,10 @@ func (b *builder) args(n *node) {
 
 // address reads an HTTP URL. url.Parse's error quotes it, so that is not shown.
 func (b *builder) address(n *node) string {
-	problems := len(b.problems)
 	address := strings.TrimSpace(b.text(n))
 	u, err := url.Parse(address)
-	if len(b.problems) == problems && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "") {
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	if !isHTTP && len(b.problems) == 0 { // a WebSocket server already has its problem
 		b.reject(n, "%q is not an HTTP address; write it as https://HOST/PATH", n.key)
 	}
 	return address
@@ -207,7 +218,7 @@ func (b *builder) problem(format string, args ...any) {
 func (b *builder) reject(n *node, format string, args ...any) {
 	if b.reference(n.text) < 0 {
 		b.fail(format, args...)
-	} else {
+	} else if len(b.problems) == 0 { // else an unset variable is the likely cause
 		b.problem("once its variables are expanded, %s", fmt.Sprintf(format, args...))
 	}
 }

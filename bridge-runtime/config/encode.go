@@ -60,14 +60,15 @@ func (s source) decode() ([]declaration, error) {
 	if in.Version > formatVersion {
 		return nil, fmt.Errorf("entry format %d is newer than this pibridge reads (%d); upgrade pibridge", in.Version, formatVersion)
 	}
-	damaged := errors.New("these entries are not as pibridge wrote them; " + example)
+	damaged := errors.New("these entries are not as pibridge wrote them; " + s.example())
 	if err != nil || in.Version < 1 { // err may quote a value
 		return nil, damaged
 	}
 	var all []declaration
 	for _, server := range in.Servers {
 		entry := server.Entry
-		if entry.Transport != Stdio && entry.Transport != HTTP && entry.Transport != SSE {
+		if entry.Transport != Stdio && entry.Transport != HTTP && entry.Transport != SSE ||
+			entry.Command+entry.URL+entry.Problem == "" {
 			return nil, damaged
 		}
 		entry.scripts, entry.variables = server.Scripts, server.Variables

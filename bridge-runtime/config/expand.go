@@ -1,6 +1,8 @@
 package config
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -112,19 +114,26 @@ func (b *builder) lookupForeign(reference string) (string, bool) {
 		if b.dialect != openCode {
 			break
 		}
-		data, err := readFile(b.dir, argument)
-		if err != nil {
-			b.problem("the file %q: %v", argument, err)
-			break
-		}
-		value := strings.TrimSpace(string(data))
+		content, ok := b.include(fmt.Sprintf("the file %q", argument), argument)
+		value := strings.TrimSpace(content)
 		b.remember(value)
-		return value, true
+		return value, ok
 	case "input", "config", "command", "workspaceFolder":
 		b.problem("only VS Code can fill in %q; write ${%s} and export that variable",
 			"${"+reference+"}", variableFor(argument))
 	}
 	return "", false
+}
+
+// include reads a file that an entry names.
+func (b *builder) include(what, path string) (string, bool) {
+	data, err := readFile(b.dir, path)
+	if errors.Is(err, errTooBig) {
+		b.fail("%s is %v", what, err)
+	} else if err != nil {
+		b.problem("%s: %v", what, err)
+	}
+	return string(data), b.spend(len(data)) && err == nil
 }
 
 // remember keeps a variable's value for Mask, unless it is a path on this

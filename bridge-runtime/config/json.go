@@ -120,12 +120,10 @@ func jsonAdvice(rest string, err error) string {
 	switch {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return "it ends too soon; close the open quote, bracket or comment"
-	case starts("<<<<<<<"):
-		return "a merge is unfinished; resolve the conflict"
-	case starts("'") || starts("“") || starts("”") || starts("‘"):
+	case pasteAdvice(rest) != "":
+		return pasteAdvice(rest)
+	case starts("'"):
 		return `use straight double quotes (")`
-	case starts("\u00a0") || starts("\u200b") || starts("\ufeff"):
-		return "a no-break or zero-width space is here; type a plain space"
 	case starts("#"):
 		return "start a comment with //"
 	case says("invalid literal") && starts(`"`):

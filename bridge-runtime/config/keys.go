@@ -32,7 +32,7 @@ func table(rows map[string]key, passed string) map[string]key {
 
 // foreignKeys are the per-server settings of other programs: VS Code's, Codex's,
 // OpenCode's, pi's and its adapter's, then those of other editors.
-const foreignKeys = `gallery version dev sandbox sandboxEnabled
+const foreignKeys = `name gallery version dev sandbox sandboxEnabled
 	env_vars environment_id startup_readiness supports_parallel_tool_calls tool_input_schema_max_bytes
 	omit_tools_from default_tools_approval_mode oauth_resource experimental_environment
 	codemode description idleTimeout directTools exposeResources debug
@@ -40,7 +40,7 @@ const foreignKeys = `gallery version dev sandbox sandboxEnabled
 
 var serverKeys = sync.OnceValue(func() map[string]key {
 	return table(map[string]key{
-		"name type transport enabled disabled": {}, // read before the others
+		"type transport enabled disabled": {"", func(*builder, *node) {}}, // read before the others
 
 		"command":         {Stdio, (*builder).command},
 		"args":            {Stdio, (*builder).args},
@@ -48,14 +48,14 @@ var serverKeys = sync.OnceValue(func() map[string]key {
 		"envFile":         {Stdio, (*builder).envFile},
 		"cwd":             {Stdio, func(b *builder, n *node) { b.entry.Dir = absolute(b.dir, b.path(n)) }},
 
-		"url serverUrl httpUrl": {HTTP, func(b *builder, n *node) { b.entry.URL = b.address(n) }},
-		"headers http_headers":  {HTTP, (*builder).headers},
-		"env_http_headers":      {HTTP, (*builder).headersFromVariables},
-		"bearer_token_env_var":  {HTTP, (*builder).bearerFromVariable},
-		"bearer_token":          {HTTP, func(b *builder, n *node) { b.setHeader(n, authorization, "Bearer "+b.text(n)) }},
-		"oauth":                 {HTTP, (*builder).oauth},
-		"auth":                  {HTTP, (*builder).auth},
-		"scopes":                {HTTP, (*builder).scope},
+		"url serverUrl httpUrl":               {HTTP, func(b *builder, n *node) { b.entry.URL = b.address(n) }},
+		"headers http_headers":                {HTTP, (*builder).headers},
+		"env_http_headers":                    {HTTP, (*builder).headersFromVariables},
+		"bearer_token_env_var bearerTokenEnv": {HTTP, (*builder).bearerFromVariable},
+		"bearer_token bearerToken":            {HTTP, func(b *builder, n *node) { b.setHeader(n, authorization, "Bearer "+b.text(n)) }},
+		"oauth":                               {HTTP, (*builder).oauth},
+		"auth":                                {HTTP, (*builder).auth},
+		"scopes":                              {HTTP, (*builder).scope},
 		"headersHelper http_headers_helper": {HTTP, func(b *builder, n *node) {
 			b.warn(`%q is not run; give each header its own command, as in "Authorization": "!COMMAND"`, n.key)
 		}},
@@ -176,8 +176,8 @@ func (b *builder) toolExposure(n *node) {
 func (b *builder) bearerFromVariable(n *node) {
 	name := b.text(n)
 	switch token := os.Getenv(name); {
-	case !isVariableName(name): // often the token itself, so it is not shown
-		b.reject(n, "%q must be the name of a variable that holds the token", n.key)
+	case token == "" && (!isVariableName(name) || name != strings.ToUpper(name)): // may be the token, so not shown
+		b.problem("%q must name a variable that holds the token; export that variable", n.key)
 	case token == "":
 		b.problem("%q names %s, which is not set; export it", n.key, name)
 	default:

@@ -10,8 +10,14 @@ import (
 	"github.com/pibridge/pibridge/schema"
 )
 
-// maxWarnings keeps a file full of strange keys from burying the terminal.
-const maxWarnings = 50
+const (
+	// maxServers is far more than one machine can run.
+	maxServers = 10_000
+	// maxUnknownKeys bounds the search for what each was meant to be.
+	maxUnknownKeys = 10_000
+	// maxWarnings keeps a file full of strange keys from burying the terminal.
+	maxWarnings = 50
+)
 
 // Sources says where the entries are. Later ones win, by server name.
 type Sources struct {
@@ -33,9 +39,10 @@ type Config struct {
 
 // A loader holds what the entries of one Load share.
 type loader struct {
-	dir      string
-	warnings []string
-	expanded int // bytes that variables have put in
+	dir         string
+	warnings    []string
+	unknownKeys int
+	expanded    int // bytes that variables have put in
 }
 
 // Load reads and merges the sources. It fails on one that is unreadable or
@@ -82,6 +89,9 @@ func merge(sources []source) (map[string][]declaration, error) {
 		declarations, err := source.declarations()
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source.name, err)
+		}
+		if len(declarations) > maxServers {
+			return nil, fmt.Errorf("%s: past the limit of %d servers; keep only those in use", source.name, maxServers)
 		}
 		seen := map[string]bool{}
 		for _, d := range declarations {

@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -15,6 +16,7 @@ const (
 )
 
 var (
+	errTooBig  = fmt.Errorf("larger than the limit of %d MiB", maxBytes>>20)
 	errTooDeep = fmt.Errorf("nested past the limit of %d levels; keep the servers in a file of their own", maxDepth)
 	errTooMany = fmt.Errorf("past the limit of %d values; keep the servers in a file of their own", maxValues)
 )
@@ -72,3 +74,24 @@ func errorAt(data []byte, offset int, err error) error {
 	line := before[bytes.LastIndexByte(before, '\n')+1:]
 	return fmt.Errorf("line %d, column %d: %w", bytes.Count(before, []byte("\n"))+1, utf8.RuneCount(line)+1, err)
 }
+
+// pasteAdvice names what a web page, a chat or a merge left at the start of
+// rest, where a syntax error is. Some of it cannot be seen in an editor.
+func pasteAdvice(rest string) string {
+	switch first, _ := utf8.DecodeRuneInString(rest); {
+	case strings.HasPrefix(rest, "<<<<<<<"):
+		return "a merge is unfinished; resolve the conflict"
+	case first == '`':
+		return "remove the Markdown backticks"
+	case strings.ContainsRune("“”‘’", first):
+		return `use straight double quotes (")`
+	case strings.ContainsRune(oddSpaces, first):
+		return "a no-break or zero-width space is here; type a plain space"
+	case first == '\r' && !strings.HasPrefix(rest, "\r\n"):
+		return "a line ends in a lone carriage return; save the file with LF or CRLF"
+	}
+	return ""
+}
+
+// oddSpaces look like a plain space, or like nothing.
+const oddSpaces = "\u00a0\u202f\u200b\ufeff\u3000"

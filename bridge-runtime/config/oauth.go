@@ -52,7 +52,7 @@ func (b *builder) auth(n *node) {
 func (b *builder) scope(n *node) { b.entry.OAuth.Scope = strings.Join(b.texts(n), " ") }
 
 func (b *builder) callbackPort(n *node) {
-	port, err := strconv.ParseUint(b.text(n), 10, 16)
+	port, err := strconv.ParseUint(strings.TrimSuffix(b.text(n), ".0"), 10, 16)
 	if err != nil {
 		b.reject(n, "%q must be a port number, up to 65535", n.key)
 		return

@@ -6,7 +6,13 @@ import (
 	"slices"
 )
 
-const example = `write {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}`
+// example says what the least config looks like.
+func (s source) example() string {
+	if s.isTOML() {
+		return `write a table [mcp_servers.NAME] with a command or url`
+	}
+	return `write {"mcpServers": {"NAME": {"command": "PROGRAM", "args": []}}}`
+}
 
 // A dialect is a way of writing values. The keys of all writers are accepted in each.
 type dialect int
@@ -47,7 +53,7 @@ func (s source) declarations() ([]declaration, error) {
 	case root.is(list):
 		return s.group(root, literal)
 	case !root.is(object):
-		return nil, fmt.Errorf("holds %s, not servers; %s", root.kind, example)
+		return nil, fmt.Errorf("holds %s, not servers; %s", root.kind, s.example())
 	case root.get(formatKey) != nil:
 		return s.decode()
 	}
@@ -80,12 +86,16 @@ func (s source) underMCP(mcp, root *node) ([]declaration, error) {
 	servers := mcp.get("servers")
 	if servers == nil || isServer(servers) {
 		if isServer(mcp) {
-			return s.group(&node{kind: object, items: root.items}, common) // a server called mcp
+			return s.group(root, common) // a server called mcp
 		}
 		return s.group(mcp, openCode)
 	}
+	below := map[string]bool{}
+	for _, server := range servers.items {
+		below[server.key] = true
+	}
 	beside := &node{kind: object, items: slices.DeleteFunc(slices.Clone(mcp.items), func(n *node) bool {
-		return !isServer(n) || servers.get(n.key) != nil
+		return !isServer(n) || below[n.key]
 	})}
 	old, err := s.group(beside, openCode)
 	if err != nil {
@@ -107,16 +117,12 @@ func (s source) unwrapped(root *node) ([]declaration, error) {
 		return nil, err
 	}
 	rest := slices.DeleteFunc(slices.Clone(root.items), func(n *node) bool {
-		return isComment(n.key) || n.key == "autoEnableCodemode" || n.key == "inputs"
+		return isComment(n.key) && !isServer(n) || n.key == "autoEnableCodemode" || n.key == "inputs"
 	})
-	switch {
-	case !slices.ContainsFunc(rest, func(n *node) bool { return !isServer(n) }):
-		return s.group(&node{kind: object, items: rest}, common)
-	case s.isTOML():
-		return nil, errors.New("names no servers; add a table [mcp_servers.NAME] with a command or url")
-	default:
-		return nil, errors.New("names no servers; " + example)
+	if len(rest) > 0 && !slices.ContainsFunc(rest, isServer) || slices.ContainsFunc(rest, (*node).isScalar) {
+		return nil, errors.New("names no servers; " + s.example())
 	}
+	return s.group(&node{kind: object, items: rest}, common)
 }
 
 // misspeltGroup finds servers under a key such as "mcpservers". Other keys at
@@ -136,7 +142,7 @@ func misspeltGroup(root *node) error {
 // group reads an object of servers by name, or a host's list of named ones.
 func (s source) group(servers *node, d dialect) ([]declaration, error) {
 	if servers.isScalar() {
-		return nil, fmt.Errorf("%q is %s, not an object of servers; %s", servers.key, servers.kind, example)
+		return nil, fmt.Errorf("%q is %s, not an object of servers; %s", servers.key, servers.kind, s.example())
 	}
 	var all []declaration
 	for i, fields := range servers.items {

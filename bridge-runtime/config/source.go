@@ -107,7 +107,7 @@ func readAll(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > maxBytes {
-		return nil, fmt.Errorf("larger than the limit of %d MiB; keep the servers in a file of their own", maxBytes>>20)
+		return nil, errTooBig
 	}
 	if data, err = schema.DecodeText(data); err != nil {
 		return nil, err
@@ -129,7 +129,7 @@ func (s source) isTOML() bool {
 func (s source) parse() (*node, error) {
 	switch {
 	case len(bytes.TrimSpace(s.data)) == 0:
-		return nil, errors.New("is empty; " + example)
+		return nil, errors.New("is empty; " + s.example())
 	case s.isTOML():
 		return parseTOML(s.data)
 	default:

@@ -1,6 +1,9 @@
 package config
 
-import "strings"
+import (
+	"math"
+	"strings"
+)
 
 // isComment reports whether a key is one that people use for notes, or that
 // protocols keep for themselves: "//", "_comment", "$schema", "_meta", "x-team".
@@ -8,22 +11,43 @@ func isComment(key string) bool {
 	return key == "comment" || strings.HasPrefix(key, "x-") || strings.IndexAny(key, "/#_$") == 0
 }
 
+// synonym returns our key for another word that people reach for, or "".
+func synonym(typed string) string {
+	switch fold(typed) {
+	case "cmd", "exec", "executable":
+		return "command"
+	case "arguments", "argv":
+		return "args"
+	case "dir", "workdir", "workingdir", "workingdirectory":
+		return "cwd"
+	case "endpoint", "baseurl":
+		return "url"
+	case "include", "allowedtools", "allowtools":
+		return "includeTools"
+	case "exclude", "blockedtools", "deniedtools", "denytools", "disallowedtools":
+		return "excludeTools"
+	}
+	return ""
+}
+
 // closest returns the word that typed is a slip for, or "". Case, hyphens and
-// underscores count for nothing. Of equally close words the first wins.
+// underscores only decide among words that are equally close.
 func closest(typed string, words []string) string {
-	typed = fold(typed)
-	best, bestDistance := "", 3
+	const weight = 100 // of a letter, against one of those
+	best, bestScore, letters := "", math.MaxInt, fold(typed)
 	for _, word := range words {
 		folded := fold(word)
 		allowed := 1
 		if len(folded) > 7 {
 			allowed = 2
 		}
-		if max(len(typed)-len(folded), len(folded)-len(typed)) > allowed {
+		if max(len(letters)-len(folded), len(folded)-len(letters)) > allowed {
 			continue
 		}
-		if d := distance(typed, folded); d <= allowed && d < bestDistance {
-			best, bestDistance = word, d
+		if d := distance(letters, folded); d <= allowed {
+			if score := d*weight + distance(typed, word); score < bestScore {
+				best, bestScore = word, score
+			}
 		}
 	}
 	return best

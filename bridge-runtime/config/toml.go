@@ -8,6 +8,10 @@ import (
 	"github.com/pelletier/go-toml/v2/unstable"
 )
 
+// maxTOMLBytes is lower than maxBytes because go-toml builds a whole expression,
+// at up to 60 times its size, before it can be counted. Codex's files are kilobytes.
+const maxTOMLBytes = 1 << 20
+
 // A tomlTree builds nodes from go-toml's syntax tree. Its Unmarshal would lose
 // the order of keys and the digits of 1.10.
 type tomlTree struct {
@@ -24,6 +28,9 @@ type memberOf struct {
 }
 
 func parseTOML(data []byte) (*node, error) {
+	if len(data) > maxTOMLBytes {
+		return nil, fmt.Errorf("larger than the limit of %d MiB for TOML", maxTOMLBytes>>20)
+	}
 	tree := tomlTree{data: data, members: map[memberOf]*node{}, defined: map[*node]bool{}}
 	root := &node{kind: object}
 	var parser unstable.Parser
@@ -53,7 +60,9 @@ func (t *tomlTree) explain(err error) error {
 	}
 	reason, _, _ := strings.Cut(err.Error(), " U+")
 	reason = strings.TrimSuffix(strings.TrimSuffix(reason, " but got"), ":")
-	switch {
+	switch pasted := pasteAdvice(string(t.data[min(offset, len(t.data)):])); {
+	case pasted != "":
+		reason = pasted
 	case strings.Contains(reason, "escape"):
 		reason += `; write a backslash as \\, or use 'single quotes'`
 	case strings.Contains(reason, "keyword") || reason == "unexpected character":

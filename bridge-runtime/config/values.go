@@ -11,6 +11,8 @@ const (
 	// maxMembers bounds one server's env, headers or toolExposure. A host that
 	// passes on its whole environment sends a few hundred.
 	maxMembers = 5000
+	// maxHeaders is twice what common HTTP servers accept.
+	maxHeaders = 200
 	// maxTimeout stands in for any longer one, which would overflow a Duration.
 	maxTimeout = 365 * 24 * time.Hour
 	// likelyMilliseconds is the number of seconds from which a timeout was more
@@ -27,6 +29,9 @@ func (b *builder) text(n *node) string {
 	}
 	if strings.ContainsRune(n.text, 0) {
 		b.fail("%q holds a NUL character, which no program can be given; remove it", n.key)
+	}
+	if strings.ContainsAny(n.text, oddSpaces) && b.dialect != literal {
+		b.warn("%q holds a no-break or zero-width space; if it came with a paste, retype it", n.key)
 	}
 	return b.expand(n.text)
 }
@@ -151,6 +156,10 @@ func (b *builder) setHeader(n *node, name, value string) {
 			b.reject(n, format, name)
 		}
 	}
+	if len(b.entry.Headers) == maxHeaders {
+		b.fail("has more than the limit of %d headers", maxHeaders)
+		return
+	}
 	if b.entry.Headers == nil {
 		b.entry.Headers = map[string]string{}
 	}
@@ -160,44 +169,4 @@ func (b *builder) setHeader(n *node, name, value string) {
 
 func isHeaderValue(value string) bool {
 	return !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
-}
-
-// envFile reads the NAME=value lines that VS Code and Cursor add to env, which wins.
-func (b *builder) envFile(n *node) {
-	data, err := readFile(b.dir, b.path(n))
-	if err != nil {
-		b.problem(`the file that "envFile" names: %v`, err)
-		return
-	}
-	if !b.spend(len(data)) {
-		return
-	}
-	fromEnv := maps.Clone(b.entry.Env)
-	for line := range strings.Lines(string(data)) {
-		name, value, found := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		name = strings.TrimSpace(name)
-		if _, set := fromEnv[name]; !found || !isVariableName(name) || set {
-			continue
-		}
-		value, closed := envFileValue(strings.TrimSpace(value))
-		if !closed {
-			b.problem(`in the file that "envFile" names, the quote of %s does not close on its line; write line breaks as \n`, name)
-			return
-		}
-		b.setEnv(name, value)
-	}
-}
-
-// envFileValue takes off a value's quotes and closing comment.
-func envFileValue(value string) (_ string, closed bool) {
-	if rest, quoted := strings.CutPrefix(value, "'"); quoted {
-		value, _, closed = strings.Cut(rest, "'")
-		return value, closed
-	}
-	if rest, quoted := strings.CutPrefix(value, `"`); quoted {
-		value, _, closed = strings.Cut(strings.NewReplacer(`\n`, "\n", `\\`, `\`, `\"`, "\x00").Replace(rest), `"`)
-		return strings.ReplaceAll(value, "\x00", `"`), closed
-	}
-	value, _, _ = strings.Cut(value, " #")
-	return strings.TrimSpace(value), true
 }
