@@ -156,17 +156,11 @@ func TestServerRequests(t *testing.T) {
 func TestListChanged(t *testing.T) {
 	overEach(t, "stdio http sse", func(t *testing.T, transport string) {
 		entry, _ := faultyOver(t, transport, faulty.Options{})
-		var c *conn.Conn
-		dialled, listed := make(chan struct{}), make(chan error)
-		c = dial(t, entry, conn.Options{OnListChanged: func() {
-			<-dialled
-			_, err := c.Surface(t.Context())
-			listed <- err
-		}})
-		close(dialled)
+		changed := make(chan struct{}, 8)
+		c := dial(t, entry, conn.Options{OnListChanged: func() { changed <- struct{}{} }})
 		call(t, c, "reread", nil)
-		if err := <-listed; err != nil {
-			t.Error(err)
+		if len(changed) == 0 {
+			t.Error("the result overtook the change that was announced before it")
 		}
 	})
 }

@@ -37,8 +37,8 @@ type Options struct {
 	// that is not MCP, with the entry's secrets masked.
 	Log *slog.Logger
 	// OnListChanged reports that tools or prompts changed, or that the session
-	// was renewed. It runs on a goroutine of its own, one at a time, and a
-	// burst of changes may be reported once.
+	// was renewed. It must not block: it runs before the server's next message
+	// is read, so that no result overtakes the news.
 	OnListChanged func()
 	// OnRequest answers elicitation/create and sampling/createMessage. If it
 	// is nil, they are declined.
@@ -73,8 +73,6 @@ type Conn struct {
 
 	life context.Context // ends with the connection; its cause is Err
 	end  context.CancelCauseFunc
-
-	changed chan struct{} // holds a token while a list change is unreported
 
 	mu        sync.Mutex
 	lastID    int64
@@ -111,7 +109,7 @@ func Dial(ctx context.Context, entry config.Entry, options Options) (*Conn, erro
 
 func dial(ctx context.Context, entry config.Entry, options Options) (*Conn, error) {
 	c := &Conn{
-		entry: entry, options: options, credentials: signin.For(entry), changed: make(chan struct{}, 1),
+		entry: entry, options: options, credentials: signin.For(entry),
 		calls: map[int64]*call{}, questions: map[string]context.CancelFunc{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
@@ -124,9 +122,6 @@ func dial(ctx context.Context, entry config.Entry, options Options) (*Conn, erro
 		err = c.explain(err)
 		_ = c.Close()
 		return nil, err
-	}
-	if options.OnListChanged != nil {
-		go c.reportChanges()
 	}
 	return c, nil
 }
@@ -166,22 +161,8 @@ func (c *Conn) Close() error {
 }
 
 func (c *Conn) listChanged() {
-	select {
-	case c.changed <- struct{}{}:
-	default:
-	}
-}
-
-// reportChanges keeps the callback off the reading goroutine, so that it may
-// ask the server for its new lists.
-func (c *Conn) reportChanges() {
-	for {
-		select {
-		case <-c.changed:
-			c.options.OnListChanged()
-		case <-c.life.Done():
-			return
-		}
+	if c.options.OnListChanged != nil {
+		c.options.OnListChanged()
 	}
 }
 

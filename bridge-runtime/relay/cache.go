@@ -13,18 +13,12 @@ import (
 
 	"github.com/pibridge/pibridge/bridge-runtime/config"
 	"github.com/pibridge/pibridge/bridge-runtime/home"
-	"github.com/pibridge/pibridge/bridge-runtime/result"
 	"github.com/pibridge/pibridge/schema"
 )
 
 // cacheLife bounds how long an unused server's old tools are declared. Every
 // connection renews the entry, and corrects the session at once.
 const cacheLife = 24 * time.Hour
-
-// NewStore returns the store for results that are too long for the model.
-func NewStore() *result.Store {
-	return &result.Store{Dir: filepath.Join(os.TempDir(), fmt.Sprintf("pibridge-results-%d", os.Getuid()))}
-}
 
 // cacheFile returns where a session server's surface is kept, or "" if it is
 // always asked. The name covers the entry, the working folder, and the files

@@ -48,7 +48,7 @@ type relay struct {
 func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) error {
 	life, end := context.WithCancel(ctx)
 	defer end()
-	r := &relay{Options: options, link: newLink(out), life: life, store: NewStore(), dialog: make(chan struct{}, 1)}
+	r := &relay{Options: options, link: newLink(out), life: life, store: &result.Store{}, dialog: make(chan struct{}, 1)}
 	var err error
 	if r.log, err = trace.Open(); err != nil {
 		r.notice("%v", err)
@@ -79,6 +79,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) er
 	open = false
 	gate.Unlock()
 	r.tasks.Wait()
+	r.store.Wait()
 	return err
 }
 
@@ -165,7 +166,7 @@ func (s *server) handle(ctx context.Context, req request) (any, error) {
 	case "reconnect":
 		return s.reconnect(ctx)
 	case "login":
-		return s.login(ctx)
+		return s.login(ctx, req.ID)
 	case "logout":
 		return s.logout()
 	default:

@@ -35,6 +35,7 @@ func (a *app) commands() []*cli.Command {
 		a.runCommand(),
 		a.listCommand(),
 		a.callCommand(),
+		a.doctorCommand(),
 		a.shimCommand(),
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pibridge/pibridge/bridge-runtime/config"
 	"github.com/pibridge/pibridge/bridge-runtime/conn"
-	"github.com/pibridge/pibridge/bridge-runtime/relay"
+	"github.com/pibridge/pibridge/bridge-runtime/result"
 	"github.com/pibridge/pibridge/schema"
 	"github.com/pibridge/pibridge/schema/declare"
 )
@@ -143,7 +143,9 @@ func (a *app) findTool(ctx context.Context, entries []config.Entry, piName strin
 }
 
 func (a *app) printResult(method string, raw jsontext.Value, asJSON bool) error {
-	shaped := relay.NewStore().Shape(method, raw)
+	var store result.Store
+	defer store.Wait()
+	shaped := store.Shape(method, raw)
 	var out strings.Builder
 	for _, block := range shaped.Content {
 		switch {
