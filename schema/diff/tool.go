@@ -28,8 +28,8 @@ func (r *report) toolChanged(before, after *schema.Tool, options Options) {
 	olds, news := members(before.Definition), members(after.Definition)
 	r.prose("", "", olds, news)
 	r.annotations(members(olds["annotations"]), members(news["annotations"]))
-	r.schemas(input, olds["inputSchema"], news["inputSchema"], options)
-	r.schemas(output, olds["outputSchema"], news["outputSchema"], options)
+	r.schemas(inputRole(), olds["inputSchema"], news["inputSchema"], options)
+	r.schemas(outputRole(), olds["outputSchema"], news["outputSchema"], options)
 	r.metadata("", "", olds, news, "annotations", "inputSchema", "outputSchema")
 }
 

@@ -4,7 +4,6 @@
 package value
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,66 +14,37 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/pibridge/pibridge/schema"
+	"github.com/pibridge/pibridge/schema/internal/tree"
 )
 
 // maxDigits bounds a number's length and exponent. It is well past a float64's
 // range, and keeps 1e999999999 from being multiplied out.
 const maxDigits = 1000
 
-// Parse reads one JSON value. Of repeated keys the last wins, as in JavaScript.
-func Parse(data []byte) (any, error) {
-	return read(jsontext.NewDecoder(bytes.NewBuffer(data), schema.Lenient()))
-}
-
-func read(dec *jsontext.Decoder) (any, error) {
-	token, err := dec.ReadToken()
-	if err != nil {
-		return nil, err
-	}
-	switch token.Kind() {
+// Of returns the value of a node. It fails only on a number past the limit.
+func Of(n *tree.Node) (v any, err error) {
+	switch n.Kind {
 	case '"':
-		return token.String(), nil
+		return n.Text, nil
 	case '0':
-		return number(token.String())
+		return number(n.Text)
 	case 't', 'f':
-		return token.Bool(), nil
+		return n.Kind == 't', nil
 	case '[':
-		return readArray(dec)
+		items := make([]any, len(n.Items))
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = Of(n.Items[i])
+		}
+		return items, err
 	case '{':
-		return readObject(dec)
+		members := make(map[string]any, len(n.Members))
+		for i := 0; i < len(n.Members) && err == nil; i++ {
+			members[n.Members[i].Name], err = Of(n.Members[i].Value)
+		}
+		return members, err
 	default:
-		return nil, nil
+		return v, nil
 	}
-}
-
-func readArray(dec *jsontext.Decoder) (any, error) {
-	items := []any{}
-	for dec.PeekKind() != ']' {
-		item, err := read(dec)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	_, err := dec.ReadToken()
-	return items, err
-}
-
-func readObject(dec *jsontext.Decoder) (any, error) {
-	members := map[string]any{}
-	for dec.PeekKind() != '}' {
-		token, err := dec.ReadToken()
-		if err != nil {
-			return nil, err
-		}
-		key := token.String()
-		if members[key], err = read(dec); err != nil {
-			return nil, err
-		}
-	}
-	_, err := dec.ReadToken()
-	return members, err
 }
 
 func number(text string) (any, error) {
@@ -93,14 +63,26 @@ func number(text string) (any, error) {
 // Text returns compact JSON that is the same for all spellings of one value.
 func Text(v any) string { return string(appendValue(nil, v)) }
 
-// Canonical returns the [Text] of some JSON, or the JSON itself if [Parse]
-// refuses it.
+// NodeText returns the [Text] of a node, and "" for one that is absent.
+func NodeText(n *tree.Node) string {
+	if n == nil {
+		return ""
+	}
+	v, err := Of(n)
+	if err != nil {
+		return string(n.Append(nil))
+	}
+	return Text(v)
+}
+
+// Canonical returns the [Text] of some JSON, or the JSON itself if it is past
+// a limit.
 func Canonical(data []byte) string {
-	v, err := Parse(data)
+	n, err := tree.Parse(data)
 	if err != nil {
 		return string(data)
 	}
-	return Text(v)
+	return NodeText(n)
 }
 
 func appendValue(out []byte, v any) []byte {
@@ -108,8 +90,7 @@ func appendValue(out []byte, v any) []byte {
 	case bool:
 		return strconv.AppendBool(out, v)
 	case string:
-		out, _ = jsontext.AppendQuote(out, v) // invalid UTF-8 is replaced
-		return out
+		return tree.AppendString(out, v)
 	case *big.Rat:
 		digits, _ := v.FloatPrec() // exact: all numbers here are decimals
 		return append(out, v.FloatString(digits)...)
@@ -134,6 +115,26 @@ func appendValue(out []byte, v any) []byte {
 	default:
 		return append(out, "null"...)
 	}
+}
+
+// Weigh takes about the length of v's text from room, and returns the rest. It
+// stops once that is negative: a value whose parts are shared can be vast.
+func Weigh(v any, room int) int {
+	switch v := v.(type) {
+	case string:
+		room -= len(v)
+	case []any:
+		for i := 0; i < len(v) && room >= 0; i++ {
+			room = Weigh(v[i], room)
+		}
+	case map[string]any:
+		for key, member := range v {
+			if room >= 0 {
+				room = Weigh(member, room-len(key))
+			}
+		}
+	}
+	return room - len(`"",`)
 }
 
 // Keys returns the sorted keys of all the maps, each once.

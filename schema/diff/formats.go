@@ -1,0 +1,114 @@
+package diff
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// jsonVersion is the version of the JSON format.
+const jsonVersion = 1
+
+// WriteJSON writes findings for a program.
+func WriteJSON(w io.Writer, findings []Finding) error {
+	data, err := json.Marshal(struct {
+		Version  int       `json:"version"`
+		Findings []Finding `json:"findings"`
+	}{jsonVersion, findings}, schema.Lenient(), jsontext.WithIndent("  "))
+	if err != nil {
+		return fmt.Errorf("encoding the findings: %w", err)
+	}
+	_, err = w.Write(append(schema.VisibleJSON(data), '\n'))
+	return err
+}
+
+// worstFirst is for GitHub, which shows only so much.
+func worstFirst(findings []Finding) []Finding {
+	return slices.SortedStableFunc(slices.Values(findings), func(a, b Finding) int { return int(b.Level - a.Level) })
+}
+
+// WriteGitHub writes findings as GitHub Actions annotations: an error for each
+// that reaches failOn. They are attached to file, unless that is empty.
+func WriteGitHub(w io.Writer, findings []Finding, failOn Level, file string) error {
+	escape := func(text string) string { return replace(text, "%", "%25", "\r", "%0D", "\n", "%0A") }
+	property := func(text string) string { return replace(escape(text), ":", "%3A", ",", "%2C") }
+	var out strings.Builder
+	for _, f := range worstFirst(findings) {
+		command := "warning"
+		if f.Level >= failOn {
+			command = "error"
+		} else if f.Level == Compatible {
+			command = "notice"
+		}
+		properties := "title=" + property(f.Level.String()+": "+f.subject())
+		if file != "" {
+			properties = "file=" + property(file) + "," + properties
+		}
+		message := f.Message
+		if f.Example != nil {
+			message += "\nexample: " + f.shortExample()
+		}
+		fmt.Fprintf(&out, "::%s %s::%s\n", command, properties, escape(message+"\n"+f.reference()))
+	}
+	_, err := io.WriteString(w, out.String()+Summary(findings)+"\n")
+	return err
+}
+
+// maxMarkdownBytes keeps a report within the 65,536 characters of a comment on GitHub.
+const maxMarkdownBytes = 60_000
+
+// WriteMarkdown writes findings for a pull request, the worst first. All that
+// a server wrote is in code spans, where it cannot link, mention or hide.
+func WriteMarkdown(w io.Writer, findings []Finding) error {
+	var out strings.Builder
+	fmt.Fprintf(&out, "## MCP surface\n\n%s\n", Summary(findings))
+	var omitted []Finding
+	section := Level(-1)
+	for _, f := range worstFirst(findings) {
+		item := markdownItem(f)
+		if out.Len()+len(item) > maxMarkdownBytes {
+			omitted = append(omitted, f)
+			continue
+		}
+		if f.Level != section {
+			section = f.Level
+			fmt.Fprintf(&out, "\n### %s%s\n\n", strings.ToUpper(section.String()[:1]), section.String()[1:])
+		}
+		out.WriteString(item)
+	}
+	if omitted != nil {
+		fmt.Fprintf(&out, "\n**Left out for length: %s.** The other formats list them all.\n", Summary(omitted))
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func markdownItem(f Finding) string {
+	item := fmt.Sprintf("- **%s** %s<br>\n  %s<br>\n", code(f.subject()), f.Rule, code(f.Message))
+	if f.Example != nil {
+		item += "  Example: " + code(f.shortExample()) + "<br>\n"
+	}
+	return item + "  <sub>" + code(strings.TrimPrefix(f.reference(), f.Rule+" ")) + "</sub>\n"
+}
+
+// code returns a code span for one line of text, which may hold backticks.
+func code(text string) string {
+	longest, run := 0, 0
+	for _, r := range text {
+		if run++; r != '`' {
+			run = 0
+		}
+		longest = max(longest, run)
+	}
+	if longest > 0 || text == "" {
+		text = " " + text + " "
+	}
+	fence := strings.Repeat("`", longest+1)
+	return fence + text + fence
+}

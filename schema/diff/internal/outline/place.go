@@ -1,0 +1,181 @@
+package outline
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/pibridge/pibridge/schema/diff/internal/value"
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+// A Place is all the subschemas that may describe one part of a value, however
+// references and combinators arrange them.
+type Place struct {
+	Schema *Schema
+	Parts  []Part
+}
+
+// A Part is one subschema of a Place.
+type Part struct {
+	Node, Keywords *tree.Node
+	// Tag tells apart the branches of unions that the part is in, by their
+	// constants and whatever their order.
+	Tag string
+	// Referrer is the keywords of the schema whose reference led here, if any.
+	Referrer *tree.Node
+}
+
+// maxTagLength bounds a tag, which grows with each union that a part is within.
+const maxTagLength = 1024
+
+// Top returns the place of the whole value.
+func (s *Schema) Top() Place { return s.PlaceOf(s.Root) }
+
+// PlaceOf returns the place that one subschema describes.
+func (s *Schema) PlaceOf(n *tree.Node) Place { return s.place([]Part{{Node: n}}) }
+
+func (s *Schema) place(starts []Part) Place {
+	place := Place{Schema: s}
+	seen := map[*tree.Node]bool{}
+	var visit func(part Part, inUnion bool)
+	visit = func(part Part, inUnion bool) {
+		if seen[part.Node] {
+			return
+		}
+		seen[part.Node], part.Keywords = true, s.Keywords(part.Node)
+		if inUnion && len(part.Tag) < maxTagLength {
+			part.Tag += tag(part.Keywords)
+		}
+		place.Parts = append(place.Parts, part)
+		for _, keyword := range part.Keywords.Members {
+			if !InPlace(keyword.Name) || keyword.Name == "not" || keyword.Name == "if" {
+				continue
+			}
+			for _, subschema := range s.Subschemas(part.Node, keyword) {
+				next := Part{Node: subschema, Tag: part.Tag}
+				if tree.ShapeOf(keyword.Name) == tree.Reference {
+					next.Referrer = part.Keywords
+				}
+				visit(next, inUnion || keyword.Name == "anyOf" || keyword.Name == "oneOf")
+			}
+		}
+	}
+	for _, start := range starts {
+		visit(start, false)
+	}
+	return place
+}
+
+func tag(keywords *tree.Node) string {
+	constants := map[string]any{}
+	for _, property := range keywords.Get("properties").Fields() {
+		if constant := Constant(property.Value); constant != nil {
+			constants[property.Name] = value.NodeText(constant)
+		}
+	}
+	if len(constants) == 0 {
+		return value.NodeText(Constant(keywords))
+	}
+	return value.Text(constants)
+}
+
+// Constant returns the one value that a schema lists, or nil.
+func Constant(schema *tree.Node) *tree.Node {
+	if values := schema.Get("enum").List(); len(values) == 1 {
+		return values[0]
+	}
+	return schema.Get("const")
+}
+
+// Enter returns the place described by the subschemas that pick takes from the
+// keywords of each part. It may return nil ones.
+func (p Place) Enter(pick func(keywords *tree.Node) []*tree.Node) Place {
+	var starts []Part
+	for _, part := range p.Parts {
+		for _, n := range pick(part.Keywords) {
+			if n != nil {
+				starts = append(starts, Part{Node: n, Tag: part.Tag})
+			}
+		}
+	}
+	return p.Schema.place(starts)
+}
+
+// Property returns the place of a declared property. It has no parts if there
+// is no such property.
+func (p Place) Property(name string) Place {
+	return p.Enter(func(keywords *tree.Node) []*tree.Node { return []*tree.Node{keywords.Get("properties").Get(name)} })
+}
+
+// Properties returns the names of the declared properties.
+func (p Place) Properties() map[string]bool {
+	names := map[string]bool{}
+	for _, part := range p.Parts {
+		for _, property := range part.Keywords.Get("properties").Fields() {
+			names[property.Name] = true
+		}
+	}
+	return names
+}
+
+// A Path leads to a part of a value. Each step is a name or an index.
+type Path []any
+
+// String returns the path as in fields[].name.
+func (path Path) String() string {
+	text := ""
+	for _, step := range path {
+		name, isName := step.(string)
+		switch {
+		case !isName:
+			text += "[]"
+		case name == "" || strconv.Quote(name) != `"`+name+`"`:
+			text += "[" + strconv.Quote(name) + "]"
+		case text == "":
+			text = name
+		default:
+			text += "." + name
+		}
+	}
+	return text
+}
+
+// To returns the path with one more step.
+func (path Path) To(step any) Path { return append(slices.Clip(path), step) }
+
+// At returns the place at the end of a path. It takes every pattern as matching.
+func (p Place) At(path Path) Place {
+	for _, step := range path {
+		p = p.Enter(func(keywords *tree.Node) []*tree.Node {
+			if index, isIndex := step.(int); isIndex {
+				if prefix := keywords.Get("prefixItems").List(); index < len(prefix) {
+					return prefix[index : index+1]
+				}
+				return []*tree.Node{keywords.Get("items"), keywords.Get("unevaluatedItems")}
+			}
+			name, _ := step.(string)
+			if declared := keywords.Get("properties").Get(name); declared != nil {
+				return []*tree.Node{declared}
+			}
+			others := []*tree.Node{keywords.Get("additionalProperties"), keywords.Get("unevaluatedProperties")}
+			for _, pattern := range keywords.Get("patternProperties").Fields() {
+				others = append(others, pattern.Value)
+			}
+			return others
+		})
+	}
+	return p
+}
+
+// Assertions returns what the parts say of the value itself, as sorted text.
+func (p Place) Assertions() []string {
+	all := map[string]bool{}
+	for _, part := range p.Parts {
+		for _, keyword := range part.Keywords.Members {
+			if tree.ShapeOf(keyword.Name) == tree.Assertion {
+				all[keyword.Name+":"+value.NodeText(keyword.Value)] = true
+			}
+		}
+	}
+	return value.Keys(all)
+}

@@ -1,0 +1,173 @@
+// Package outline finds the way around a schema: which subschemas apply at a
+// place in a value, and where each of them is written.
+package outline
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/schema/diff/internal/value"
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+// A Schema is a parsed schema. It is not safe for concurrent use.
+type Schema struct {
+	Source jsontext.Value
+	Root   *tree.Node
+
+	document *tree.Document
+	keywords map[*tree.Node]*tree.Node
+	parents  map[*tree.Node]link
+}
+
+type link struct {
+	parent *tree.Node
+	token  string
+}
+
+// Parse reads a schema. One that is absent allows anything.
+func Parse(source jsontext.Value) (*Schema, error) {
+	if source == nil {
+		source = jsontext.Value("true")
+	}
+	root, err := tree.Parse(source)
+	if err != nil {
+		return nil, err
+	}
+	return &Schema{Source: source, Root: root, document: tree.NewDocument(root), keywords: map[*tree.Node]*tree.Node{}}, nil
+}
+
+// Keywords returns the subschema n as the validator reads it.
+func (s *Schema) Keywords(n *tree.Node) *tree.Node {
+	if s.keywords[n] == nil {
+		s.keywords[n] = s.document.Keywords(n)
+	}
+	return s.keywords[n]
+}
+
+// Target returns what n's reference keyword points to, or nil if that is unknown.
+func (s *Schema) Target(n *tree.Node, keyword string) *tree.Node {
+	return s.document.Target(n, keyword)
+}
+
+// Subschemas returns the schemas that one keyword of n holds or refers to.
+func (s *Schema) Subschemas(n *tree.Node, keyword tree.Member) []*tree.Node {
+	var all []*tree.Node
+	switch tree.ShapeOf(keyword.Name) {
+	case tree.One:
+		all = append(all, keyword.Value)
+	case tree.Many:
+		all = keyword.Value.Items
+	case tree.Named:
+		for _, member := range keyword.Value.Members {
+			all = append(all, member.Value)
+		}
+	case tree.Reference:
+		if target := s.Target(n, keyword.Name); target != nil {
+			all = append(all, target)
+		}
+	case tree.Annotation, tree.Assertion:
+	}
+	return all
+}
+
+// InPlace reports whether a keyword's subschemas apply to the value itself,
+// and not to its parts.
+func InPlace(keyword string) bool {
+	switch keyword {
+	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas":
+		return true
+	default:
+		return tree.ShapeOf(keyword) == tree.Reference
+	}
+}
+
+// Pointer returns where a node of the source is written.
+func (s *Schema) Pointer(n *tree.Node) string {
+	if s.parents == nil {
+		s.parents = map[*tree.Node]link{}
+		s.link(s.Root)
+	}
+	var tokens []string
+	for at := s.parents[n]; at.parent != nil; at = s.parents[at.parent] {
+		tokens = append(tokens, at.token)
+	}
+	slices.Reverse(tokens)
+	return value.Pointer("", tokens...)
+}
+
+// KeywordPointer returns where a keyword of n is written, in its own draft's spelling.
+func (s *Schema) KeywordPointer(n *tree.Node, keyword string) string {
+	if pointer := s.Pointer(s.Keywords(n).Get(keyword)); pointer != "" {
+		return pointer
+	}
+	if n.Get(keyword) != nil {
+		return value.Pointer(s.Pointer(n), keyword)
+	}
+	return s.Pointer(n)
+}
+
+func (s *Schema) link(n *tree.Node) {
+	for i, item := range n.Items {
+		s.parents[item] = link{n, strconv.Itoa(i)}
+		s.link(item)
+	}
+	for _, member := range n.Members {
+		s.parents[member.Value] = link{n, member.Name}
+		s.link(member.Value)
+	}
+}
+
+// Signature returns a hash of all that n asserts, through its references. Key
+// order, annotations and the names of definitions are no part of it. It also
+// returns how many subschemas it read.
+func (s *Schema) Signature(n *tree.Node) (signature string, size int) {
+	hash := sha256.New()
+	seen := map[*tree.Node]int{}
+	s.sign(hash, n, seen)
+	return fmt.Sprintf("%x", hash.Sum(nil)), len(seen)
+}
+
+func (s *Schema) sign(hash io.Writer, n *tree.Node, seen map[*tree.Node]int) {
+	if number, ok := seen[n]; ok {
+		fmt.Fprintf(hash, "@%d;", number)
+		return
+	}
+	seen[n] = len(seen)
+	if !n.Is('{') {
+		fmt.Fprintf(hash, "%s;", value.NodeText(n))
+		return
+	}
+	fmt.Fprint(hash, "{")
+	for _, keyword := range sorted(s.Keywords(n)) {
+		shape := tree.ShapeOf(keyword.Name)
+		if shape == tree.Annotation {
+			continue
+		}
+		fmt.Fprintf(hash, "%q:", keyword.Name)
+		switch subschemas := s.Subschemas(n, keyword); {
+		case len(subschemas) == 0:
+			fmt.Fprintf(hash, "%s;", value.NodeText(keyword.Value))
+		case shape == tree.Named:
+			for _, member := range sorted(keyword.Value) {
+				fmt.Fprintf(hash, "%q=", member.Name)
+				s.sign(hash, member.Value, seen)
+			}
+		default:
+			for _, subschema := range subschemas {
+				s.sign(hash, subschema, seen)
+			}
+		}
+	}
+	fmt.Fprint(hash, "}")
+}
+
+func sorted(object *tree.Node) []tree.Member {
+	return slices.SortedFunc(slices.Values(object.Members), func(a, b tree.Member) int { return strings.Compare(a.Name, b.Name) })
+}

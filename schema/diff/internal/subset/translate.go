@@ -1,0 +1,209 @@
+package subset
+
+import (
+	"bytes"
+	"net/url"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema/diff/internal/logic"
+	"github.com/pibridge/pibridge/schema/diff/internal/outline"
+	"github.com/pibridge/pibridge/schema/diff/internal/value"
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+type formula = *logic.Formula
+
+// stepsPerSubschema is the cost of reading one subschema, against one step of a search.
+const stepsPerSubschema = 8
+
+// A translator turns one schema into formulas. A loose one accepts more than
+// the schema does; where accepting more would refuse more, as under "not", it
+// asks the exact one.
+type translator struct {
+	*logic.Space
+
+	schema *outline.Schema
+	exact  *translator
+	// openObjects makes a loose translator accept fields that the schema lacks.
+	openObjects bool
+	// waived are the rules that a loose translator leaves out.
+	waived map[ruleID]bool
+
+	entries map[*tree.Node]*entry
+	acyclic map[*tree.Node]bool
+	// fault says why the formulas cannot be trusted at all, and gap what they
+	// could only name.
+	fault, gap string
+}
+
+// An entry is one subschema, translated or being so.
+type entry struct {
+	formula, standIn formula
+	rules            []rule
+}
+
+// A ruleID names a keyword of a subschema, or one name under it.
+type ruleID struct {
+	node    *tree.Node
+	keyword string
+	name    string
+	named   bool
+}
+
+// A rule is one condition of a subschema.
+type rule struct {
+	ruleID
+
+	formula formula
+	// subschema, if there is one, is what the rule applies: to the members with
+	// these names, to the items in [from, to), or else to the value itself.
+	subschema *tree.Node
+	names     formula
+	from, to  int
+}
+
+func newTranslator(sp *logic.Space, schema *outline.Schema) *translator {
+	t := &translator{Space: sp, schema: schema, entries: map[*tree.Node]*entry{}, acyclic: map[*tree.Node]bool{}}
+	t.exact = t
+	return t
+}
+
+func (t *translator) loosen(openObjects bool, waived map[ruleID]bool) *translator {
+	if !openObjects && len(waived) == 0 {
+		return t
+	}
+	loose := newTranslator(t.Space, t.schema)
+	loose.exact, loose.acyclic, loose.openObjects, loose.waived = t, t.acyclic, openObjects, waived
+	return loose
+}
+
+func (t *translator) root() formula { return t.of(t.schema.Root) }
+
+// of returns the formula for a subschema. One that is absent allows anything.
+func (t *translator) of(n *tree.Node) formula {
+	if n == nil {
+		return t.True
+	}
+	if e := t.entries[n]; e != nil {
+		if e.formula != nil {
+			return e.formula
+		}
+		if e.standIn == nil {
+			e.standIn = t.Later(t.identity(n))
+		}
+		return e.standIn
+	}
+	t.Spend(stepsPerSubschema)
+	if t.loops(n) {
+		t.exact.fault = "a $ref leads back to itself for the same value"
+		return t.True
+	}
+	e := &entry{}
+	t.entries[n] = e
+	var parts []formula
+	for _, r := range t.rulesOf(n) {
+		if !t.waived[r.ruleID] {
+			e.rules, parts = append(e.rules, r), append(parts, r.formula)
+		}
+	}
+	e.formula = t.And(parts...)
+	if e.standIn != nil {
+		e.standIn.Define(e.formula)
+	}
+	return e.formula
+}
+
+// identity names a recursive subschema by what it says, so that one which did
+// not change is the same formula on both sides.
+func (t *translator) identity(n *tree.Node) string {
+	if t != t.exact || t.hasBases() {
+		return ""
+	}
+	signature, size := t.schema.Signature(n)
+	t.Spend(size * stepsPerSubschema)
+	return signature
+}
+
+// hasBases reports whether the same reference might mean different things in
+// different places.
+func (t *translator) hasBases() bool {
+	return bytes.Contains(t.schema.Source, []byte(`"$id"`)) || bytes.Contains(t.schema.Source, []byte("draft-04"))
+}
+
+// loops reports whether n leads to a cycle that never enters the value.
+func (t *translator) loops(n *tree.Node) bool {
+	if acyclic, started := t.acyclic[n]; started {
+		return !acyclic
+	}
+	t.acyclic[n] = false
+	for _, keyword := range t.schema.Keywords(n).Members {
+		if !outline.InPlace(keyword.Name) {
+			continue
+		}
+		for _, subschema := range t.schema.Subschemas(n, keyword) {
+			if t.loops(subschema) {
+				return true
+			}
+		}
+	}
+	t.acyclic[n] = true
+	return false
+}
+
+func (t *translator) rulesOf(n *tree.Node) []rule {
+	switch {
+	case n.Is('t'):
+		return nil
+	case n.Is('f'):
+		return []rule{{ruleID: ruleID{node: n}, formula: t.False}}
+	case !n.Is('{'):
+		return []rule{{ruleID: ruleID{node: n}, formula: t.malformed("a schema", n)}}
+	}
+	var rules []rule
+	keywords := t.schema.Keywords(n)
+	for _, keyword := range keywords.Members {
+		id := ruleID{node: n, keyword: keyword.Name}
+		switch shape := tree.ShapeOf(keyword.Name); {
+		case shape == tree.Annotation:
+			if sample := sampleOf(keyword); sample != "" {
+				rules = append(rules, rule{ruleID: id, formula: t.Prefer(sample)})
+			}
+		case !wellFormed(keyword):
+			rules = append(rules, rule{ruleID: id, formula: t.malformed(keyword.Name, keyword.Value)})
+		case shape == tree.Reference:
+			rules = append(rules, t.reference(id))
+		case shape == tree.Assertion:
+			rules = append(rules, t.assertion(id, keyword.Value)...)
+		case outline.InPlace(keyword.Name):
+			rules = append(rules, t.combinator(id, keywords)...)
+		default:
+			rules = append(rules, t.applicator(id, keywords)...)
+		}
+	}
+	return rules
+}
+
+// malformed stands for a keyword whose meaning is anyone's guess. If it did
+// not change, it does not stand in the way of a proof.
+func (t *translator) malformed(what string, n *tree.Node) formula {
+	t.exact.gap = what + " at " + t.schema.Pointer(n) + " is malformed"
+	text := value.NodeText(n)
+	if strings.Contains(text, `"$ref"`) {
+		t.exact.fault = t.exact.gap
+	}
+	return t.Opaque(what + ":" + text)
+}
+
+func (t *translator) reference(id ruleID) rule {
+	if target := t.schema.Target(id.node, id.keyword); target != nil {
+		return rule{ruleID: id, formula: t.of(target), subschema: target}
+	}
+	address := id.node.Get(id.keyword).Str()
+	t.exact.gap = id.keyword + " " + address + " is not in the schema, and is never fetched"
+	if uri, err := url.Parse(address); id.keyword != "$ref" {
+		t.exact.fault = "the target of " + id.keyword + " " + address + " is unknown, or depends on the way there"
+	} else if t.hasBases() && (err != nil || !uri.IsAbs()) {
+		address += " at " + t.schema.Pointer(id.node) + " in " + string(t.schema.Source)
+	}
+	return rule{ruleID: id, formula: t.Opaque("$ref:" + address)}
+}

@@ -1,0 +1,63 @@
+package diff
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// ErrNoToolList is returned for JSON of another shape, which may be a lock.
+var ErrNoToolList = errors.New(`it has no "tools" array`)
+
+// ParseToolList reads a saved tools/list result, or the JSON-RPC response that
+// holds one, as a server with no name. It keeps "instructions", if they were
+// saved beside the tools.
+func ParseToolList(data []byte) (schema.Server, error) {
+	text, err := schema.DecodeText(data)
+	if err != nil {
+		return schema.Server{}, fmt.Errorf("not text: %w", err)
+	}
+	if !jsontext.Value(text).IsValid(schema.Lenient()) { // plain JSON need not pay for a second parser
+		if text, err = hujson.Standardize(append(text, '\n')); err != nil {
+			return schema.Server{}, fmt.Errorf("not valid JSON: %w", err)
+		}
+	}
+	list := members(text)
+	if list["tools"] == nil {
+		list = members(list["result"])
+	}
+	var definitions []jsontext.Value
+	if json.Unmarshal(list["tools"], &definitions, schema.Lenient()) != nil {
+		return schema.Server{}, ErrNoToolList
+	}
+	if list.text("nextCursor") != "" {
+		return schema.Server{}, errors.New(`it is one page of a longer list; join the tools of all pages, and remove "nextCursor"`)
+	}
+	tools, err := readTools(definitions)
+	return schema.Server{Instructions: list.text("instructions"), Tools: tools}, err
+}
+
+func readTools(definitions []jsontext.Value) ([]schema.Tool, error) {
+	if len(definitions) > schema.MaxTools {
+		return nil, fmt.Errorf("it has %d tools, past the limit of %d", len(definitions), schema.MaxTools)
+	}
+	var tools []schema.Tool
+	seen := map[string]jsontext.Value{}
+	for i, definition := range definitions {
+		tool, err := schema.NewTool(definition)
+		switch first := seen[tool.Name]; {
+		case err != nil:
+			return nil, fmt.Errorf("tool %d: %w", i+1, err)
+		case first == nil:
+			tools, seen[tool.Name] = append(tools, tool), tool.Definition
+		case string(first) != string(tool.Definition):
+			return nil, fmt.Errorf("two different tools are named %q; remove one", tool.Name)
+		}
+	}
+	return tools, nil
+}

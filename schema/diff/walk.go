@@ -1,0 +1,193 @@
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pibridge/pibridge/schema/diff/internal/outline"
+	"github.com/pibridge/pibridge/schema/diff/internal/value"
+	"github.com/pibridge/pibridge/schema/internal/tree"
+)
+
+// maxVisits bounds a walk, in subschemas. References can pair those of two
+// schemas in many more ways than either has.
+const maxVisits = 400_000
+
+// A walk goes through two schemas together, by the places in a value that they
+// describe. How references and combinators spell a place does not matter.
+type walk struct {
+	*schemaChange
+
+	parameters parameters
+	seen       map[string]bool
+	visits     int
+}
+
+// A stop is one place in both schemas.
+type stop struct {
+	before, after outline.Place
+	path          outline.Path
+	// isNew is set within a new property, where only descriptions are news.
+	isNew bool
+	// isTest is set within "if" and "not", whose properties are no parameters.
+	isTest bool
+}
+
+// A parameter is a property of the input that only one side declares.
+type parameter struct {
+	place    outline.Place
+	path     outline.Path
+	renamed  string
+	reported bool
+}
+
+func (p *parameter) pointer() string {
+	return "/inputSchema" + p.place.Schema.Pointer(p.place.Parts[0].Node)
+}
+
+type parameters struct{ removed, added []*parameter }
+
+func (p parameters) removedAt(place outline.Place) *parameter {
+	for _, gone := range p.removed {
+		if slices.ContainsFunc(place.Parts, func(part outline.Part) bool { return part.Node == gone.place.Parts[0].Node }) {
+			return gone
+		}
+	}
+	return nil
+}
+
+// compareNotes reports changed annotations, unless told to skip them, and
+// returns the parameters that came and went.
+func (c *schemaChange) compareNotes(skip bool) parameters {
+	w := &walk{schemaChange: c, seen: map[string]bool{}}
+	if !skip {
+		w.visit(stop{before: c.before.Top(), after: c.after.Top()})
+	}
+	if w.visits > maxVisits {
+		c.add(c.unknown, c.pointer, "the schema of "+c.whole+" is too intricate to compare all its descriptions",
+			value.NodeText(c.before.Root), value.NodeText(c.after.Root))
+	}
+	return w.parameters
+}
+
+func (w *walk) visit(s stop) {
+	if len(s.before.Parts)+len(s.after.Parts) == 0 || w.visits > maxVisits {
+		return
+	}
+	var key strings.Builder
+	for _, part := range slices.Concat(s.before.Parts, s.after.Parts) {
+		fmt.Fprintf(&key, "%p", part.Node)
+		w.visits++
+	}
+	if fmt.Fprint(&key, s.isNew, s.isTest); w.seen[key.String()] {
+		return
+	}
+	w.seen[key.String()] = true
+	w.notes(s)
+	w.properties(s)
+	for _, way := range ways(s) {
+		next := stop{s.before.Enter(way.pick), s.after.Enter(way.pick), s.path, s.isNew, s.isTest || way.step == nil}
+		if way.step != nil {
+			next.path = s.path.To(way.step)
+		}
+		w.visit(next)
+	}
+}
+
+func (w *walk) properties(s stop) {
+	olds, news := s.before.Properties(), s.after.Properties()
+	w.visits += len(olds) * len(s.before.Parts) / 8
+	renamed := renames(traitsOf(s.before, olds, news), traitsOf(s.after, news, olds))
+	from := map[string]string{}
+	for old, now := range renamed {
+		from[now] = old
+	}
+	listed := w.isInput && !s.isNew && !s.isTest
+	for _, name := range value.Keys(olds, news) {
+		if w.visits > maxVisits {
+			return
+		}
+		next := stop{s.before.Property(name), s.after.Property(name), s.path.To(name), s.isNew, s.isTest}
+		switch old, isRenamed := from[name]; {
+		case !news[name] && listed:
+			w.parameters.removed = append(w.parameters.removed, &parameter{place: next.before, path: next.path, renamed: renamed[name]})
+			continue
+		case !news[name], !olds[name] && !w.isInput:
+			continue
+		case isRenamed:
+			next.before = s.before.Property(old)
+		case !olds[name]:
+			next.isNew = true
+		}
+		if !olds[name] && listed {
+			w.parameters.added = append(w.parameters.added, &parameter{place: next.after, path: next.path})
+		}
+		w.visit(next)
+	}
+}
+
+// traitsOf describes the properties that only this place has.
+func traitsOf(place outline.Place, names, others map[string]bool) map[string]traits {
+	found := map[string]traits{}
+	for name := range names {
+		if !others[name] {
+			property := place.Property(name)
+			description := strings.Join(value.Keys(notesOf(property)["description"].all), " ")
+			found[name] = traits{wordSet(name), wordSet(description), wordSet(strings.Join(property.Assertions(), " "))}
+		}
+	}
+	return found
+}
+
+// A way leads from a place to another, other than by a property's name.
+type way struct {
+	step any // nil if it stays at the same value
+	pick func(keywords *tree.Node) []*tree.Node
+}
+
+// ways returns the ways on from a stop, each once and in a fixed order.
+func ways(s stop) []way {
+	found := map[string]way{}
+	for _, part := range slices.Concat(s.before.Parts, s.after.Parts) {
+		for _, keyword := range part.Keywords.Members {
+			switch name := keyword.Name; name {
+			case "not", "if":
+				found[name] = way{nil, pick(name)}
+			case "propertyNames":
+				found[name] = way{"(name)", pick(name)}
+			case "additionalProperties", "unevaluatedProperties":
+				found["others"] = way{"*", pick("additionalProperties", "unevaluatedProperties")}
+			case "items", "unevaluatedItems", "contains":
+				found["items"] = way{0, pick("items", "unevaluatedItems", "contains")}
+			case "prefixItems":
+				for i := range keyword.Value.Items {
+					found[fmt.Sprint(name, i)] = way{i, func(keywords *tree.Node) []*tree.Node {
+						prefix := keywords.Get(name).List()
+						return prefix[min(i, len(prefix)):min(i+1, len(prefix))]
+					}}
+				}
+			case "patternProperties":
+				for _, pattern := range keyword.Value.Members {
+					found[name+pattern.Name] = way{"*", func(keywords *tree.Node) []*tree.Node {
+						return []*tree.Node{keywords.Get(name).Get(pattern.Name)}
+					}}
+				}
+			}
+		}
+	}
+	var all []way
+	for _, key := range value.Keys(found) {
+		all = append(all, found[key])
+	}
+	return all
+}
+
+func pick(names ...string) func(*tree.Node) []*tree.Node {
+	return func(keywords *tree.Node) (subschemas []*tree.Node) {
+		for _, name := range names {
+			subschemas = append(subschemas, keywords.Get(name))
+		}
+		return subschemas
+	}
+}
