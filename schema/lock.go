@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,14 +18,25 @@ import (
 // LockFile is the lock's name in a generated folder.
 const LockFile = "surface.lock.json"
 
+// maxLockBytes is several times what MaxTools real definitions take.
+const maxLockBytes = 256 << 20
+
 // ReadLock reads the lock at path, which is the file or its generated folder.
 func ReadLock(path string) (Surface, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, LockFile)
 	}
-	data, err := os.ReadFile(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return Surface{}, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxLockBytes+1))
+	if err != nil {
+		return Surface{}, err
+	}
+	if len(data) > maxLockBytes {
+		return Surface{}, fmt.Errorf("%s: larger than a lock's limit of %d MiB", path, maxLockBytes>>20)
 	}
 	surface, err := ParseLock(data)
 	if err != nil {
@@ -50,11 +62,15 @@ func MarshalLock(s Surface) ([]byte, error) {
 			servers[i].Exposure = Direct
 		}
 	}
-	data, err := json.Marshal(lock{lockVersion, servers}, Lenient(), jsontext.WithIndent("  "))
+	data, err := json.Marshal(lock{lockVersion, servers}, Lenient())
 	if err != nil {
 		return nil, fmt.Errorf("encoding the lock: %w", err)
 	}
-	return append(VisibleJSON(data), '\n'), nil
+	data = append(VisibleJSON(indent(data)), '\n')
+	if len(data) > maxLockBytes {
+		return nil, fmt.Errorf("the lock would pass its limit of %d MiB; lock fewer tools, with includeTools", maxLockBytes>>20)
+	}
+	return data, nil
 }
 
 // DecodeText returns the UTF-8 text of a file that an editor may have saved
