@@ -8,7 +8,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERS
 WITH_NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 JS_BIN := fixtures/npm/lint/node_modules/.bin
 
-.PHONY: build install dist tools test lint fuzz soak conformance demo clean
+.PHONY: build install dist tools test test-install lint fuzz soak conformance demo clean
 
 build:
 	$(BUILD) -o bin/pibridge ./cmd/pibridge
@@ -33,6 +33,10 @@ tools:
 
 test: tools
 	go test -race -timeout 30m ./...
+
+test-install:
+	@.ci/tools current
+	PIBRIDGE_TEST_INSTALL=1 go test -count=1 -timeout 30m -run TestInstalled ./fixtures/e2e/ship
 
 lint:
 	@.ci/tools current lint golangci-lint

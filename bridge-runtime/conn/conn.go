@@ -40,6 +40,10 @@ type Options struct {
 	// was renewed. It must not block: it runs before the server's next message
 	// is read, so that no result overtakes the news.
 	OnListChanged func()
+	// OwnerResends makes a call that meets an expired session fail with
+	// ErrNotSent once the session is renewed, so that the owner can first look
+	// at what the server has become.
+	OwnerResends bool
 	// OnRequest answers elicitation/create and sampling/createMessage. If it
 	// is nil, they are declined.
 	OnRequest func(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error)

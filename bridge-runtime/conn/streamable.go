@@ -71,6 +71,9 @@ func (w *streamable) exchange(ctx context.Context, k *call) error {
 		if s, err = w.renew(s); err != nil {
 			return notSentError{fmt.Errorf("the session expired, and a new one failed: %w", err)}
 		}
+		if w.conn.options.OwnerResends && isWork(k.method) {
+			return notSentError{errors.New("the session expired")}
+		}
 		response, err = w.postCall(ctx, s, k)
 	}
 	if err != nil {

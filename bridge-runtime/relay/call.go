@@ -67,7 +67,7 @@ func (s *server) deliver(
 		raw, err := c.Call(ctx, method, params, func(p conn.Progress) {
 			s.send(event{Type: "progress", ID: req.ID, Text: describeProgress(p)})
 		})
-		if !retried && errors.Is(err, conn.ErrNotSent) && c.Err() != nil {
+		if !retried && errors.Is(err, conn.ErrNotSent) && ctx.Err() == nil && (c.Err() != nil || s.policy == schema.DriftBlock) {
 			continue
 		}
 		s.mu.Lock()

@@ -113,10 +113,11 @@ func (s *server) dial(wait time.Duration) (*conn.Conn, error) {
 	}
 	changed := make(chan struct{}, 1)
 	c, err := conn.Dial(s.life, s.entry, conn.Options{
-		Dir:       s.hello.Cwd,
-		Log:       s.log,
-		OnRequest: s.serve,
-		OnProcess: func(group int, alive bool) { s.send(event{Type: "process", Value: process{group, alive}}) },
+		Dir:          s.hello.Cwd,
+		Log:          s.log,
+		OnRequest:    s.serve,
+		OwnerResends: s.policy == schema.DriftBlock,
+		OnProcess:    func(group int, alive bool) { s.send(event{Type: "process", Value: process{group, alive}}) },
 		OnListChanged: func() {
 			s.mu.Lock()
 			s.stale = true
