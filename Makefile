@@ -59,6 +59,10 @@ conformance:
 	@.ci/tools current peers
 	go run ./fixtures/conformance $(SCENARIOS)
 
+bench: build
+	@.ci/tools current peers
+	@go run ./fixtures/bench -pibridge bin/pibridge $(BENCHFLAGS)
+
 demo:
 	@.ci/tools current
 	@go run ./fixtures/demo
