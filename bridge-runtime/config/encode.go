@@ -80,7 +80,8 @@ func (s source) decode() ([]declaration, error) {
 // Fingerprint returns a hash, in hex, of all that the entry says, whichever
 // source said it. A `!command` counts by its text until it is resolved.
 func (e Entry) Fingerprint() string {
-	e.Source, e.variables = "", nil
-	sum := sha256.Sum256([]byte(Encode([]Entry{e})))
+	bare := e
+	bare.Source, bare.variables = "", nil
+	sum := sha256.Sum256([]byte(Encode([]Entry{bare})))
 	return hex.EncodeToString(sum[:])
 }

@@ -121,7 +121,7 @@ func TestNamesThatCollideInPi(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	config, _, err := loadFiles(t, "c.json", `{"x-s": {"url": "http://h", "colour": 1, "descripton": "", "args": ["${UNSET}"],
+	config, _, err := loadFiles(t, "c.json", `{"x-s": {"url": "http://h", "colour": 1, "descriptiom": "", "args": ["${UNSET}"],
 		"headers": {"B": "a\u00a0b"}, "timeout": 60000, "headersHelper": "x", "auth": {"provider": "p"}, "env_http_headers": {"A": "UNSET"}}}`)
 	if err != nil {
 		t.Fatal(err)

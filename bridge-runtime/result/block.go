@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -160,16 +161,11 @@ func (sh *shaper) unknown(b block) {
 
 // details returns the facts that are not empty, in parentheses.
 func details(facts ...string) string {
-	var out string
-	for _, fact := range facts {
-		if fact != "" {
-			out += ", " + fact
-		}
-	}
-	if out == "" {
+	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	if len(facts) == 0 {
 		return ""
 	}
-	return " (" + out[len(", "):] + ")"
+	return " (" + strings.Join(facts, ", ") + ")"
 }
 
 func formatSize(bytes int64) string {

@@ -4,12 +4,14 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -24,12 +26,14 @@ const (
 	pruneEvery = 5 * time.Minute
 	// filePrefix marks the only files that pruning removes.
 	filePrefix = "result-"
+	// private is the folder's mode. Results hold whatever the tools could read.
+	private = 0o700
 )
 
 // A Store keeps the files of results. Many goroutines may use one, and many
 // processes one folder.
 type Store struct {
-	// Dir is made when first needed. Empty is pibridge/results in the user's cache.
+	// Dir is made when first needed. Empty is the user's own folder in the temporary one.
 	Dir string
 
 	mu      sync.Mutex
@@ -78,21 +82,27 @@ func (f *file) close() (string, error) {
 	return f.disk.Name(), nil
 }
 
-// folder makes Dir for each file, as a cache may be cleared at any time.
+// folder makes Dir for each file, as a cleaner may remove it at any time. In
+// /tmp another user can make it first, and could then swap what the model reads.
 func (s *Store) folder() (string, error) {
-	dir := s.Dir
-	if dir == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		dir = filepath.Join(cache, "pibridge", "results")
-	}
-	dir, err := filepath.Abs(dir)
+	dir, err := filepath.Abs(cmp.Or(s.Dir, filepath.Join(os.TempDir(), fmt.Sprint("pibridge-results-", os.Getuid()))))
 	if err != nil {
 		return "", err
 	}
-	return dir, os.MkdirAll(dir, 0o700)
+	if err := os.MkdirAll(dir, private); err != nil {
+		return "", err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return "", err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Geteuid() || !info.IsDir() {
+		return "", fmt.Errorf("%s is a link or belongs to another user; remove it, or set TMPDIR", dir)
+	}
+	if info.Mode().Perm() != private && info.Mode()&fs.ModeSticky == 0 { // /tmp itself stays as it is
+		return dir, os.Chmod(dir, private)
+	}
+	return dir, nil
 }
 
 func (s *Store) pruneIfDue(dir string) {

@@ -51,6 +51,26 @@ func TestTheModelIsToldWhenSavingFails(t *testing.T) {
 	}
 }
 
+func TestAFolderThatIsAlreadyThere(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	dir, raw := filepath.Join(os.TempDir(), fmt.Sprint("pibridge-results-", os.Getuid())), content(imageBlock("image/bmp", "BM"))
+	var store Store
+	defer store.Wait()
+	if err := os.Symlink(t.TempDir(), dir); err != nil {
+		t.Fatal(err)
+	}
+	if got := shown(store.Shape("tools/call", raw)); !strings.Contains(got, "is a link") {
+		t.Errorf("a link was followed: %s", got)
+	}
+	if err := errors.Join(os.Remove(dir), os.Mkdir(dir, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	saved(t, shown(store.Shape("tools/call", raw)))
+	if info, err := os.Stat(dir); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the folder is still open: %v, %v", info, err)
+	}
+}
+
 func TestAFileThatFailsMidwayIsRemoved(t *testing.T) {
 	f := newStore(t).create(".txt")
 	f.disk.Close()
