@@ -139,6 +139,7 @@ func (c *Conn) giveUp(k *call, cause error) (jsontext.Value, error) {
 	if !c.wire.abandon(k) {
 		return nil, notSentError{cause}
 	}
+	c.dismissQuestions()
 	// The protocol forbids cancelling initialize, and since 2026-07-28 the end
 	// of an HTTP exchange is itself the cancellation.
 	_, byExchange := c.wire.(*streamable)

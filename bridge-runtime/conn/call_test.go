@@ -130,17 +130,24 @@ func TestServerRequests(t *testing.T) {
 	asked, withdrawn := make(chan struct{}), make(chan struct{})
 	c := dial(t, entry, conn.Options{OnRequest: func(ctx context.Context, method string, params jsontext.Value) (jsontext.Value, error) {
 		if strings.Contains(string(params), "wait") {
-			close(asked)
+			asked <- struct{}{}
 			<-ctx.Done()
-			close(withdrawn)
+			withdrawn <- struct{}{}
 		}
 		return playUser(ctx, method, params)
 	}})
-	go func() {
-		_, _ = try(t.Context(), c, "ask", args{"method": "elicitation/create", "params": args{"message": "wait"}})
-	}()
+	wait := func(ctx context.Context) {
+		_, _ = try(ctx, c, "ask", args{"method": "elicitation/create", "params": args{"message": "wait"}})
+	}
+	// A dialog closes when its call is cancelled, and when the server withdraws it.
+	ctx, cancel := context.WithCancel(t.Context())
+	go wait(ctx)
 	<-asked
-	call(t, c, "notify", args{"method": "notifications/cancelled", "params": args{"requestId": 1}})
+	cancel()
+	<-withdrawn
+	go wait(t.Context())
+	<-asked
+	call(t, c, "notify", args{"method": "notifications/cancelled", "params": args{"requestId": 2}})
 	<-withdrawn
 
 	form := func(properties args) args {

@@ -81,10 +81,10 @@ type Conn struct {
 	mu        sync.Mutex
 	lastID    int64
 	calls     map[int64]*call
-	questions map[string]context.CancelFunc // the server's open requests, by id
-	askedID   int64                         // the highest id that the server has used
-	askedAt   time.Time                     // when the user last answered one
-	mirrored  map[string][]mirror           // by tool; nil until tools are listed
+	questions map[string]context.CancelCauseFunc // the server's open requests, by id
+	askedID   int64                              // the highest id that the server has used
+	askedAt   time.Time                          // when the user last answered one
+	mirrored  map[string][]mirror                // by tool; nil until tools are listed
 }
 
 // Dial starts or reaches the entry's server and shakes hands with it, within
@@ -114,7 +114,7 @@ func Dial(ctx context.Context, entry config.Entry, options Options) (*Conn, erro
 func dial(ctx context.Context, entry config.Entry, options Options) (*Conn, error) {
 	c := &Conn{
 		entry: entry, options: options, credentials: signin.For(entry),
-		calls: map[int64]*call{}, questions: map[string]context.CancelFunc{},
+		calls: map[int64]*call{}, questions: map[string]context.CancelCauseFunc{},
 	}
 	c.life, c.end = context.WithCancelCause(context.Background())
 	c.peer.Store(&peer{})

@@ -35,21 +35,14 @@ func (p *peer) modern() bool { return p.version >= modernVersion }
 // handshake opens with initialize, because old servers die on the
 // server/discover that go-sdk would send first.
 func (c *Conn) handshake(ctx context.Context) error {
-	var err error
 	if c.entry.Protocol == modernVersion {
-		err = c.negotiate(ctx, modernVersion)
-	} else if err = c.negotiate(ctx, classicVersion); isRefusal(err) && c.negotiate(ctx, modernVersion) == nil {
-		err = nil
+		return c.negotiate(ctx, modernVersion)
 	}
-	if err != nil {
-		return err
+	err := c.negotiate(ctx, classicVersion)
+	if isRefusal(err) && c.negotiate(ctx, modernVersion) == nil {
+		return nil
 	}
-	if p := c.peer.Load(); p.modern() {
-		go c.subscribe(p)
-	} else if p.capabilities.has("logging") && c.logs(slog.LevelInfo) {
-		go c.askForLogs()
-	}
-	return nil
+	return err
 }
 
 // isRefusal reports whether a server understood initialize and said no.
@@ -73,11 +66,15 @@ func (c *Conn) negotiate(ctx context.Context, version string) error {
 	g := &greeter{conn: c, modern: version == modernVersion, answers: make(chan jsonrpc.Message, 1), closed: make(chan struct{})}
 	session, err := client.Connect(ctx, g, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
-		c.peer.Store(&peer{})
 		if g.failure != nil {
 			return g.failure
 		}
 		return fmt.Errorf("the handshake failed: %w", err)
+	}
+	if p := c.peer.Load(); p.modern() {
+		go c.subscribe(p)
+	} else if p.capabilities.has("logging") && c.logs(slog.LevelInfo) {
+		go c.askForLogs()
 	}
 	return session.Close() // closes the greeter, and leaves the wire open
 }

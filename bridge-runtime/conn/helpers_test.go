@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -23,8 +24,18 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv("CONN_TEST_SERVER") != "" {
+		serveModernStdio()
+		return
+	}
+	state, _ := os.MkdirTemp("", "conn")
+	_ = os.Setenv("XDG_STATE_HOME", state)
 	// The misbehaving server's hung calls outlive a legacy SSE session.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/pibridge/pibridge/fixtures/faulty.(*request).serve"))
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/pibridge/pibridge/fixtures/faulty.(*request).serve"),
+		goleak.Cleanup(func(code int) {
+			_ = os.RemoveAll(state)
+			os.Exit(code)
+		}))
 }
 
 type args = map[string]any

@@ -62,8 +62,10 @@ func parseMessage(data []byte) (m message, rest []byte, err error) {
 			*member = data[end-len(value) : end : end]
 		}
 	}
-	_, err = d.ReadToken()
-	return m, data[d.InputOffset():], err
+	if _, err = d.ReadToken(); err != nil {
+		return m, nil, err
+	}
+	return m, data[d.InputOffset():], nil
 }
 
 func (m *message) member(quotedName []byte) *jsontext.Value {

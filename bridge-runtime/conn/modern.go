@@ -86,7 +86,6 @@ func (c *Conn) subscribe(p *peer) {
 		if isRefusal(err) || !sleep(c.life, pause.after(began)) {
 			return
 		}
-		c.listChanged() // a change in the gap was not announced
 	}
 }
 

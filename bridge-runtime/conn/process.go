@@ -20,8 +20,8 @@ import (
 // How long a server gets to obey the end of its input, SIGTERM and SIGKILL.
 // With drainTime they stay under the 3 s that Close promises.
 const (
-	eofGrace  = time.Second
-	termGrace = time.Second
+	eofGrace  = 500 * time.Millisecond
+	termGrace = 1500 * time.Millisecond
 	killGrace = 300 * time.Millisecond
 	// groupPoll is how often a group is looked at: only a child can be awaited.
 	groupPoll = 5 * time.Millisecond
@@ -120,11 +120,12 @@ func findCommand(entry config.Entry, dir string) (string, error) {
 		}
 		denied = denied || errors.Is(err, fs.ErrPermission)
 	}
+	// The rest of a command line is not quoted, since it may hold a key.
 	switch words := strings.Fields(name); {
 	case denied:
 		return "", fmt.Errorf("command %q is not executable: run chmod +x on it, or name its interpreter as \"command\"", name)
 	case len(words) > 1:
-		return "", fmt.Errorf(`command %q not found: "command" names only the program, so write "command": %q and put the rest in "args"`, name, words[0])
+		return "", fmt.Errorf(`command not found: "command" has spaces, but names only the program; write "command": %q and put the rest in "args"`, words[0])
 	}
 	return "", fmt.Errorf("command %q not found%s: install it, or give its full path as \"command\"", name, where)
 }

@@ -17,10 +17,12 @@ import (
 // maxQuestions is how many requests of a server may wait for the user at once.
 const maxQuestions = 256
 
+var errWithdrawn = errors.New("the server withdrew its request")
+
 // asked answers a request from the server, off the reading goroutine.
 func (c *Conn) asked(id jsontext.Value, method string, params jsontext.Value) {
 	slow := method == "elicitation/create" || method == "sampling/createMessage"
-	ctx, cancel := context.WithCancel(c.life)
+	ctx, cancel := context.WithCancelCause(c.life)
 	c.mu.Lock()
 	if n, ok := parseID(id); ok {
 		c.askedID = max(c.askedID, n)
@@ -31,7 +33,7 @@ func (c *Conn) asked(id jsontext.Value, method string, params jsontext.Value) {
 	}
 	c.mu.Unlock()
 	go func() {
-		defer cancel()
+		defer cancel(nil)
 		if full {
 			c.reply(id, nil, errors.New("too many requests are waiting for the user"))
 			return
@@ -43,7 +45,7 @@ func (c *Conn) asked(id jsontext.Value, method string, params jsontext.Value) {
 			c.askedAt = time.Now()
 			c.mu.Unlock()
 		}
-		if ctx.Err() == nil {
+		if c.life.Err() == nil && !errors.Is(context.Cause(ctx), errWithdrawn) {
 			c.reply(id, result, err)
 		}
 	}()
@@ -54,7 +56,19 @@ func (c *Conn) withdrawn(id jsontext.Value) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if cancel := c.questions[string(id)]; cancel != nil {
-		cancel()
+		cancel(errWithdrawn)
+	}
+}
+
+// dismissQuestions closes the dialogs, and stops the sampling, of a server
+// whose last call has been given up. Few servers withdraw them.
+func (c *Conn) dismissQuestions() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.calls) == 0 {
+		for _, cancel := range c.questions {
+			cancel(nil)
+		}
 	}
 }
 

@@ -16,24 +16,22 @@ import (
 func (c *Conn) receive(data []byte) (understood bool) {
 	for data = bytes.TrimSpace(data); len(data) > 0; data = bytes.TrimSpace(data) {
 		m, rest, err := parseMessage(data)
-		if err != nil || !m.isRPC() {
-			if c.receiveOdd(data, err) {
-				return true
-			}
-			c.log("skipped", data)
-			break
+		switch {
+		case err == nil && m.isRPC():
+			c.dispatch(&m, data)
+			understood = true
+		case err != nil && c.receiveOdd(data, err):
+			understood = true
+		default:
+			c.log("skipped", data[:len(data)-len(rest)])
 		}
-		c.dispatch(&m, data)
-		data, understood = rest, true
+		data = rest
 	}
 	return understood
 }
 
 // receiveOdd makes what it can of a line that is not a plain message.
 func (c *Conn) receiveOdd(data []byte, fault error) bool {
-	if fault == nil {
-		return false
-	}
 	// Protocol 2025-03-26 allows batches.
 	var batch []jsontext.Value
 	if data[0] == '[' && json.Unmarshal(data, &batch, schema.Lenient()) == nil {
@@ -81,7 +79,9 @@ func (c *Conn) receiveTooLarge(head, tail []byte) {
 	if isAnswer && id == 0 && tail == nil {
 		id = c.onlyCall()
 	}
-	c.settle(id, nil, errTooLarge)
+	if !c.settle(id, nil, errTooLarge) && tail == nil {
+		c.log("skipping a message that is too large", nil)
+	}
 }
 
 // onlyCall returns the id of the one call in flight, or else 0.
@@ -129,7 +129,8 @@ func (c *Conn) notified(method string, params jsontext.Value) {
 		if id, ok := parseID(p["progressToken"]); ok {
 			c.report(id, Progress{p.number("progress"), p.number("total"), p.text("message")})
 		}
-	case "notifications/tools/list_changed", "notifications/prompts/list_changed":
+	// A change from before a subscription began is never announced.
+	case "notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/subscriptions/acknowledged":
 		c.mu.Lock()
 		c.mirrored = nil
 		c.mu.Unlock()

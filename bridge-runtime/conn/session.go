@@ -79,9 +79,7 @@ func (w *streamable) renew(expired *session) (*session, error) {
 		c := w.conn
 		ctx, cancel := context.WithTimeoutCause(c.life, c.entry.StartupTimeout, &timeoutError{c.entry.StartupTimeout, "startupTimeout"})
 		defer cancel()
-		before := c.peer.Load()
-		if err := c.handshake(ctx); err != nil {
-			c.peer.Store(before)
+		if err := c.negotiate(ctx, classicVersion); err != nil {
 			return nil, err
 		}
 		c.listChanged()

@@ -69,7 +69,9 @@ func (w *streamable) exchange(ctx context.Context, k *call) error {
 	// examples say 400. Either way the call was turned away unrun.
 	if s.id != "" && hasStatus(err, http.StatusNotFound, http.StatusBadRequest) && k.method != "logging/setLevel" {
 		if s, err = w.renew(s); err != nil {
-			return notSentError{fmt.Errorf("the session expired, and a new one failed: %w", err)}
+			err = fmt.Errorf("the session expired, and a new one failed: %w", err)
+			w.conn.settleAndEnd(k, notSentError{err}, wordsOf(err))
+			return nil
 		}
 		if w.conn.options.OwnerResends && isWork(k.method) {
 			return notSentError{errors.New("the session expired")}

@@ -79,14 +79,14 @@ func (f *flow) discover(ctx context.Context, challenge Challenge) (*authority, e
 	default:
 		a.AuthServerMeta, err = f.ownAuthority(ctx, challenge)
 	}
-	if err != nil && !errors.Is(err, ErrNotOffered) {
+	if err != nil && !errors.Is(err, errNotOffered) {
 		return nil, fmt.Errorf(`reading the authorization server's metadata: %w; "oauth.authServerMetadataUrl" can name the right document`, err)
 	}
 	return a, err
 }
 
-// ErrNotOffered is the failure to sign in to a server that has no OAuth.
-var ErrNotOffered = errors.New("the server offers no OAuth sign-in")
+// errNotOffered is the failure to sign in to a server that has no OAuth.
+var errNotOffered = errors.New("the server offers no OAuth sign-in")
 
 // ownAuthority follows protocol 2025-03-26, in which a server's own origin is
 // its authorization server. Such servers often name another issuer there.
@@ -98,7 +98,7 @@ func (f *flow) ownAuthority(ctx context.Context, challenge Challenge) (*oauthex.
 		}
 	}
 	if !challenge.Refused {
-		return nil, fmt.Errorf("%w, and answers without one", ErrNotOffered)
+		return nil, fmt.Errorf("%w, and answers without one", errNotOffered)
 	}
 	return guessEndpoints(origin(f.server)), nil
 }

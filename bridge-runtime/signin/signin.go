@@ -8,6 +8,7 @@
 package signin
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -68,10 +69,17 @@ func Status(entry config.Entry) (State, error) {
 	return SignedIn, nil
 }
 
+// Stored reports whether anything is stored for an entry.
+func Stored(entry config.Entry) bool {
+	_, err := os.Stat(storeOf(entry).path)
+	return err == nil
+}
+
 // Logout deletes an entry's stored sign-in, if it has one.
 func Logout(entry config.Entry) error {
-	if entry.Problem != "" && entry.URL == "" {
-		return fmt.Errorf("%s", entry.Problem)
+	// An unset variable may be part of the URL, by which the sign-in is found.
+	if entry.Problem != "" && !Stored(entry) {
+		return errors.New(entry.Problem)
 	}
 	return storeOf(entry).remove()
 }

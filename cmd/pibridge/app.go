@@ -36,6 +36,8 @@ func (a *app) commands() []*cli.Command {
 		a.listCommand(),
 		a.callCommand(),
 		a.doctorCommand(),
+		a.loginCommand(),
+		a.logoutCommand(),
 		a.shimCommand(),
 	}
 }
