@@ -6,7 +6,6 @@ import (
 	"path"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pibridge/pibridge/schema"
 	"github.com/pibridge/pibridge/schema/declare"
@@ -60,7 +59,7 @@ func Render(surface schema.Surface, configFiles []string) (*Files, error) {
 	for _, server := range surface.Servers {
 		declared.Servers = append(declared.Servers, declare.Of(server))
 	}
-	data, err := json.Marshal(declared, schema.Lenient(), jsontext.WithIndent("  "))
+	data, err := json.Marshal(declared, schema.Lenient())
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", declarationsFile, err)
 	}
@@ -73,7 +72,7 @@ func Render(surface schema.Surface, configFiles []string) (*Files, error) {
 		shim:     declared.Shim,
 		content: map[string][]byte{
 			schema.LockFile:  lock,
-			declarationsFile: append(schema.VisibleJSON(data), '\n'),
+			declarationsFile: append(schema.VisibleJSON(schema.Indent(data)), '\n'),
 			"extension.mjs":  module(templates.Extension()),
 			"package.json":   []byte(packageJSON),
 			"shim/main.go":   main,

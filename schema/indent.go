@@ -4,8 +4,9 @@ package schema
 // level takes space by the square of the depth: 40 MB for a 74 KB schema.
 const maxIndent = 40
 
-// indent lays out compact JSON with two spaces to a level.
-func indent(compact []byte) []byte {
+// Indent lays out compact, valid JSON with two spaces to a level, and leaves
+// what is nested very deep on one line.
+func Indent(compact []byte) []byte {
 	out, depth := make([]byte, 0, 2*len(compact)), 0
 	newline := func(level int) {
 		if depth <= maxIndent {

@@ -16,7 +16,7 @@ func FuzzIndent(f *testing.F) {
 		if compact.Format(Lenient()) != nil {
 			return
 		}
-		got, want := jsontext.Value(indent(compact)), compact.Clone()
+		got, want := jsontext.Value(Indent(compact)), compact.Clone()
 		if len(got) > (2*maxIndent+2)*len(compact) {
 			t.Errorf("%d bytes grew to %d", len(compact), len(got))
 		}

@@ -66,7 +66,7 @@ func MarshalLock(s Surface) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding the lock: %w", err)
 	}
-	data = append(VisibleJSON(indent(data)), '\n')
+	data = append(VisibleJSON(Indent(data)), '\n')
 	if len(data) > maxLockBytes {
 		return nil, fmt.Errorf("the lock would pass its limit of %d MiB; lock fewer tools, with includeTools", maxLockBytes>>20)
 	}
