@@ -102,7 +102,7 @@ func ask(ctx context.Context, entry config.Entry, options DiscoverOptions) (sche
 	if err != nil {
 		return schema.Server{}, err
 	}
-	defer c.Close() //nolint:errcheck // how it ends says nothing of its surface
+	defer c.Close()
 	listing, cancel := context.WithTimeout(ctx, entry.StartupTimeout)
 	defer cancel()
 	server, err := c.Surface(listing)

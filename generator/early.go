@@ -30,7 +30,7 @@ func startShim(program string, pi *exec.Cmd, hello relay.Hello) (*os.File, *sock
 	if err != nil {
 		return nil, nil, err
 	}
-	defer theirs.Close() //nolint:errcheck // the shim has its own copy
+	defer theirs.Close() // the shim has its own copy
 	shim := &exec.Cmd{
 		Path: program, Args: []string{program, "shim"}, Dir: pi.Dir, Env: pi.Env,
 		Stdin: theirs, Stdout: theirs, Stderr: theirs,

@@ -20,7 +20,7 @@ func Example() {
 	defer server.Close()
 	dir, err := os.MkdirTemp("", "extension")
 	check(err)
-	defer os.RemoveAll(dir)
+	defer func() { check(os.RemoveAll(dir)) }()
 
 	injected := fmt.Sprintf(`{"mcpServers": {"tickets": {"url": %q}}}`, server.URL)
 	servers, err := config.Load(config.Sources{Inline: injected})

@@ -41,8 +41,6 @@ type Session struct {
 	Args []string
 	Dir  string
 	Env  []string
-
-	inPlace bool // pi replaces this process
 }
 
 // run is what the extension is told in PIBRIDGE_RUN.
@@ -58,6 +56,12 @@ type run struct {
 // none, plain pi. A shim is already discovering them, through a socket in the
 // command's ExtraFiles. Call release once the command has started, or will not.
 func (s Session) Command() (cmd *exec.Cmd, release func(), err error) {
+	return s.command(false)
+}
+
+// command fills in the defaults. With inPlace, pi is to replace this process,
+// and so gets the socket under the number that it has here.
+func (s *Session) command(inPlace bool) (cmd *exec.Cmd, release func(), err error) {
 	release = func() {}
 	if s.Env == nil {
 		s.Env = os.Environ()
@@ -86,14 +90,13 @@ func (s Session) Command() (cmd *exec.Cmd, release func(), err error) {
 	}
 	cmd.Args = append(cmd.Args, s.Args...)
 	hello.Extension = extensions[0]
-	return s.bridge(cmd, hello, slices.ContainsFunc(entries, func(e config.Entry) bool { return e.Required }))
+	return s.bridge(cmd, hello, entries, inPlace)
 }
 
 // Exec replaces this process with the session's pi, which so gets its terminal,
 // streams, signals and exit status. It returns only with an error.
 func (s Session) Exec() error {
-	s.inPlace = true
-	cmd, release, err := s.Command()
+	cmd, release, err := s.command(true)
 	if err != nil {
 		return err
 	}
@@ -110,7 +113,8 @@ func (s Session) Exec() error {
 }
 
 // bridge starts the shim, and tells the extension of it and of the servers.
-func (s Session) bridge(cmd *exec.Cmd, hello relay.Hello, required bool) (*exec.Cmd, func(), error) {
+func (s *Session) bridge(cmd *exec.Cmd, hello relay.Hello, entries []config.Entry, inPlace bool) (*exec.Cmd, func(), error) {
+	required := slices.ContainsFunc(entries, func(e config.Entry) bool { return e.Required })
 	told := run{Files: hello.Files, Injected: hello.Injected, Tools: s.Tools, Required: required}
 	release := func() {}
 	program, err := s.lookPath(cmp.Or(s.Bridge, s.getenv("PIBRIDGE_BIN"), "pibridge"))
@@ -119,7 +123,7 @@ func (s Session) bridge(cmd *exec.Cmd, hello relay.Hello, required bool) (*exec.
 		if err != nil {
 			return nil, nil, fmt.Errorf("starting the shim: %w", err)
 		}
-		if s.inPlace {
+		if inPlace {
 			described.FD = int(file.Fd())
 		}
 		cmd.ExtraFiles, told.Socket, release = []*os.File{file}, described, func() { _ = file.Close() }
@@ -140,7 +144,7 @@ func (s Session) bridge(cmd *exec.Cmd, hello relay.Hello, required bool) (*exec.
 
 // describe returns the shim's hello, less the extension, and the entries that
 // it will come to. So a bad config is refused before pi starts.
-func (s Session) describe() (hello relay.Hello, entries []config.Entry, err error) {
+func (s *Session) describe() (hello relay.Hello, entries []config.Entry, err error) {
 	hello = relay.Hello{Protocol: relay.Protocol, Cwd: s.Dir, Config: s.Config}
 	if s.Extension != "" {
 		if hello.Recorded, err = Recorded(s.Extension); err != nil {
@@ -164,7 +168,7 @@ func (s Session) describe() (hello relay.Hello, entries []config.Entry, err erro
 }
 
 // extensions returns what pi loads: the bridge, and with a gateway the agents panel.
-func (s Session) extensions(entries []config.Entry) (paths []string, err error) {
+func (s *Session) extensions(entries []config.Entry) (paths []string, err error) {
 	hasGateway := slices.ContainsFunc(entries, func(e config.Entry) bool { return e.ShareSession })
 	var cached string
 	if s.Extension == "" || hasGateway {
@@ -180,7 +184,7 @@ func (s Session) extensions(entries []config.Entry) (paths []string, err error) 
 }
 
 // pi returns pi's command, with no argument or variable of ours.
-func (s Session) pi() (*exec.Cmd, error) {
+func (s *Session) pi() (*exec.Cmd, error) {
 	words := s.Pi
 	if len(words) == 0 {
 		words = []string{cmp.Or(s.getenv("PIBRIDGE_PI"), "pi")}
@@ -195,7 +199,7 @@ func (s Session) pi() (*exec.Cmd, error) {
 }
 
 // lookPath is exec.LookPath with the session's PATH.
-func (s Session) lookPath(name string) (string, error) {
+func (s *Session) lookPath(name string) (string, error) {
 	if strings.Contains(name, "/") {
 		absolute, _ := filepath.Abs(name) // if it fails, so does LookPath
 		return exec.LookPath(absolute)
@@ -208,7 +212,7 @@ func (s Session) lookPath(name string) (string, error) {
 	return "", fmt.Errorf("%q is not on PATH", name)
 }
 
-func (s Session) getenv(name string) string {
+func (s *Session) getenv(name string) string {
 	for _, variable := range slices.Backward(s.Env) {
 		if value, ok := strings.CutPrefix(variable, name+"="); ok {
 			return value

@@ -32,7 +32,7 @@ func join(folder string) string {
 			switch {
 			case strings.HasPrefix(line, "import ") && !strings.Contains(line, `from "./`):
 				imports = append(imports, line)
-			case strings.HasPrefix(line, "import "), strings.HasPrefix(line, "/** @import "), line == "export {};\n":
+			case strings.HasPrefix(line, "import "), strings.HasPrefix(line, "/** @import "), strings.HasPrefix(line, "// oxlint-disable "):
 			case strings.HasPrefix(line, "export default "):
 				body.WriteString(line)
 			default:

@@ -106,7 +106,7 @@ func (r *relay) receive(line []byte) error {
 	if err := json.Unmarshal(line, &req, schema.Lenient()); err != nil {
 		// Arguments nested past the parser's limit come after the id.
 		r.send(event{Type: "error", ID: req.ID, Text: "the request cannot be read: " + err.Error()})
-		return nil
+		return nil //nolint:nilerr // only this request fails
 	}
 	switch req.Type {
 	case "cancel":

@@ -136,7 +136,7 @@ func (s *server) dial(wait time.Duration) (*conn.Conn, error) {
 
 // watch follows a connection's changes, and closes it when the relay ends.
 func (s *server) watch(c *conn.Conn, changed <-chan struct{}) {
-	defer c.Close() //nolint:errcheck // nobody is left to tell
+	defer c.Close()
 	for {
 		select {
 		case <-changed:

@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -40,17 +39,15 @@ func (s *server) withSession(params jsontext.Value, session map[string]jsontext.
 	for key, value := range session {
 		described[key] = value
 	}
-	var members struct {
-		Meta map[string]any            `json:"_meta"`
-		Rest map[string]jsontext.Value `json:",embed"`
+	var members map[string]jsontext.Value
+	if err := json.Unmarshal(params, &members, schema.Lenient()); err != nil || members == nil {
+		return nil, errors.New("the params are no object")
 	}
-	if err := json.Unmarshal(params, &members, schema.Lenient()); err != nil {
-		return nil, fmt.Errorf("the params are no object: %w", err)
+	meta, err := json.Marshal(map[string]any{sessionCapability: described}, schema.Lenient())
+	if err != nil {
+		return nil, err
 	}
-	if members.Meta == nil {
-		members.Meta = map[string]any{}
-	}
-	members.Meta[sessionCapability] = described
+	members["_meta"] = meta
 	return json.Marshal(members, schema.Lenient())
 }
 

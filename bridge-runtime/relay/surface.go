@@ -55,6 +55,9 @@ func (s *server) routesOf(surface schema.Server) map[string]route {
 // they win over the entry's.
 func (s *server) hold(locked schema.Server) {
 	s.locked, s.policy = &locked, cmp.Or(locked.OnDrift, schema.DriftWarn)
+	if s.entry.Transport != "" && !s.entry.Equal(locked.Options) {
+		s.notice("the exposure or tool filters of server %q differ from the lock's, which hold; run pibridge generate", locked.Name)
+	}
 	s.entry.Options = locked.Options
 	s.view = view{surface: locked, routes: s.routesOf(locked)}
 }

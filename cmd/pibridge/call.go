@@ -53,7 +53,7 @@ func (a *app) call(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	defer c.Close() //nolint:errcheck // the result is in
+	defer c.Close()
 
 	caller := declare.NewCaller(tool)
 	if caller.Unchecked != nil {

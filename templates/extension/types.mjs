@@ -1,3 +1,4 @@
+// oxlint-disable unicorn/no-empty-file -- it holds only types
 // The shapes that the extension shares with pi and with the shim.
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionAPI} Pi */
@@ -45,5 +46,3 @@
  * @property {{fd: number, inode: string}} [socket] of a shim that is already discovering
  * @property {boolean} [required] whether some server is
  */
-
-export {};
