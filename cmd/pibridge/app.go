@@ -38,6 +38,8 @@ func (a *app) commands() []*cli.Command {
 		a.doctorCommand(),
 		a.loginCommand(),
 		a.logoutCommand(),
+		a.gatewayCommand(),
+		a.sessionsCommand(),
 		a.shimCommand(),
 	}
 }

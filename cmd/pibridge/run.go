@@ -23,6 +23,8 @@ func (a *app) runCommand() *cli.Command {
 		Flags: []cli.Flag{
 			configFlag(),
 			&cli.StringFlag{Name: "extension", Usage: "hold the lock of the generated folder `DIR`", TakesFile: true},
+			orchestratorFlag(),
+			orchestratorJSONFlag(),
 		},
 		Action: a.run,
 	}
@@ -44,6 +46,9 @@ func (a *app) run(_ context.Context, cmd *cli.Command) error {
 	}
 	if os.Getenv("PIBRIDGE_BIN") == "" {
 		session.Bridge = self
+	}
+	if orchestrates(cmd) {
+		return a.orchestrate(cmd, session)
 	}
 	return session.Exec()
 }

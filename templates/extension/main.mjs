@@ -3,6 +3,7 @@ import * as fs from "node:fs";
 import * as path from "node:path";
 import { Bridge, tell } from "./bridge.mjs";
 import { registerBridgeCommand } from "./command.mjs";
+import { followInbox } from "./inbox.mjs";
 import { processState } from "./process.mjs";
 
 /** @import { Declarations, Pi, PiContext } from "./types.mjs" */
@@ -33,6 +34,7 @@ export default async function pibridge(pi) {
   registerBridgeCommand(pi, bridge);
   followSession(pi, bridge, state);
   followModel(pi, bridge);
+  followInbox(pi, bridge);
   return undefined;
 }
 

@@ -1,0 +1,76 @@
+package pirpc
+
+import (
+	"bytes"
+	_ "embed" // for stepLimit
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+//go:embed steps.mjs
+var stepLimit string
+
+// A Thread says which conversation a pi child has.
+type Thread struct {
+	// Dir is the child's own folder, which gets its transcript.
+	Dir string
+	// Resume is its transcript so far, and Fork one to begin from.
+	Resume, Fork string
+	MaxTurns     int
+}
+
+// Args returns the arguments that start pi in RPC mode on this thread, and
+// writes the file that they need.
+func (t Thread) Args() ([]string, error) {
+	args := []string{"--mode", "rpc", "--session-dir", t.Dir}
+	switch {
+	case t.Resume != "":
+		args = append(args, "--session", t.Resume) // for an id, pi may ask a question on stdin
+	case t.Fork != "":
+		args = append(args, "--fork", t.Fork)
+	}
+	if t.MaxTurns == 0 {
+		return args, nil
+	}
+	path := filepath.Join(t.Dir, "steps.mjs")
+	source := fmt.Appendf(nil, "%s\nexport default (pi) => limitSteps(pi, %d);\n", stepLimit, t.MaxTurns)
+	return append(args, "--extension", path), os.WriteFile(path, source, 0o600)
+}
+
+// Conversation returns a transcript up to the tool calls that are under way.
+// A fork that saw those, unanswered, would take starting itself for its job.
+func Conversation(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data = data[:bytes.LastIndexByte(data, '\n')+1] // pi may be writing a line
+	if len(data) == 0 {
+		return nil, errors.New("the transcript is empty")
+	}
+	lines := slices.Collect(bytes.Lines(data))
+	answered := 0
+	for i, line := range slices.Backward(lines) {
+		var entry record
+		if json.Unmarshal(line, &entry, schema.Lenient()) != nil || entry.Type != "message" {
+			continue
+		}
+		if entry.Message.Role == "toolResult" {
+			answered++
+			continue
+		}
+		calls := slices.DeleteFunc(entry.Message.blocks(), func(b block) bool { return b.Type != "toolCall" })
+		if len(calls) > answered {
+			return bytes.Join(lines[:i], nil), nil
+		}
+		break
+	}
+	return data, nil
+}

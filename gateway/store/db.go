@@ -1,0 +1,267 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+	_ "modernc.org/sqlite" // the database/sql driver
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+// migrations returns the steps from an empty file to today's format. A
+// database's user_version counts those that it has had, so only append.
+func migrations() []string {
+	return []string{`
+		CREATE TABLE sessions (
+			id      TEXT PRIMARY KEY,
+			record  TEXT NOT NULL,
+			parent  TEXT AS (record ->> 'parentSessionId') STORED,
+			gateway TEXT AS (record ->> 'gateway') STORED,
+			origin  TEXT AS (record ->> 'origin') STORED,
+			alive   INT  AS (record ->> 'status' IN ('starting', 'running')) STORED
+		) STRICT;
+		CREATE TABLE requests (
+			id      TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+			request TEXT NOT NULL
+		) STRICT;
+		CREATE INDEX sessions_by_parent ON sessions (parent);
+		CREATE INDEX sessions_by_origin ON sessions (origin);
+		CREATE INDEX sessions_alive ON sessions (gateway) WHERE alive;`,
+	}
+}
+
+// ErrTaken says that a record is no longer this gateway's to change.
+var ErrTaken = errors.New("another gateway has taken the session over, or it was pruned")
+
+// A DB is the records of all of a user's gateways.
+type DB struct {
+	sql    *sql.DB
+	folder Folder
+}
+
+// Open opens the records, and brings them up to today's format.
+func (f Folder) Open() (*DB, error) {
+	path := filepath.Join(string(f), "sessions.db")
+	// Switching a new file to WAL fails at once if another process is doing so.
+	opening := flock.New(path + ".lock")
+	if err := opening.Lock(); err != nil {
+		return nil, err
+	}
+	defer opening.Close()
+	const settings = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=journal_mode(wal)&_pragma=synchronous(normal)&_pragma=foreign_keys(on)"
+	handle, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String())
+	if err != nil {
+		return nil, err
+	}
+	handle.SetMaxOpenConns(1)
+	db := &DB{handle, f}
+	if err := db.change(migrate); err != nil {
+		_ = handle.Close()
+		return nil, fmt.Errorf("cannot open the session records: %w (move %s away to begin with none)", err, path)
+	}
+	return db, nil
+}
+
+func migrate(tx *sql.Tx) error {
+	var version int
+	if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	steps := migrations()
+	if version < 0 || version > len(steps) {
+		return fmt.Errorf("they have format %d and this pibridge reads up to %d, so upgrade it", version, len(steps))
+	}
+	for ; version < len(steps); version++ {
+		if _, err := tx.Exec(fmt.Sprintf("%s PRAGMA user_version = %d;", steps[version], version+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close closes the database.
+func (db *DB) Close() error { return db.sql.Close() }
+
+func (db *DB) change(do func(*sql.Tx) error) error {
+	tx, err := db.sql.Begin()
+	if err != nil {
+		return err
+	}
+	if err := do(tx); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	return tx.Commit()
+}
+
+// A handle is the database, or a transaction in it.
+type handle interface {
+	Exec(query string, args ...any) (sql.Result, error)
+	Query(query string, args ...any) (*sql.Rows, error)
+}
+
+// write runs a statement whose first two parameters are an id and a value as JSON.
+func write(h handle, statement, id string, value any, more ...any) error {
+	data, err := json.Marshal(value, schema.Lenient())
+	if err != nil {
+		return err
+	}
+	result, err := h.Exec(statement, append([]any{id, string(data)}, more...)...)
+	if err != nil {
+		return err
+	}
+	if n, err := result.RowsAffected(); err != nil || n > 0 {
+		return err
+	}
+	return ErrTaken
+}
+
+func update(h handle, r *Record, owner string) error {
+	return write(h, "UPDATE sessions SET record = ?2 WHERE id = ?1 AND gateway = ?3", r.ID, r, owner)
+}
+
+// read runs a query for a record and its request.
+func read(h handle, query string, args ...any) (records []Record, err error) {
+	rows, err := h.Query(query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var r Record
+		var record, request []byte
+		if err := rows.Scan(&record, &request); err != nil {
+			return nil, err
+		}
+		if err := errors.Join(json.Unmarshal(record, &r), json.Unmarshal(request, &r.Request)); err != nil {
+			return nil, err
+		}
+		records = append(records, r)
+	}
+	return records, rows.Err()
+}
+
+const (
+	withoutRequests = "SELECT record, '{}' FROM sessions "
+	subtree         = `WITH RECURSIVE tree(id) AS (SELECT ? UNION SELECT sessions.id FROM sessions, tree WHERE parent = tree.id)
+		SELECT record, request FROM tree JOIN sessions USING (id) JOIN requests USING (id) ORDER BY sessions.rowid`
+)
+
+// Insert adds a record.
+func (db *DB) Insert(r *Record) error {
+	return db.change(func(tx *sql.Tx) error {
+		if err := write(tx, "INSERT INTO sessions (id, record) VALUES (?, ?)", r.ID, r); err != nil {
+			return err
+		}
+		return write(tx, "INSERT INTO requests VALUES (?, ?)", r.ID, r.Request)
+	})
+}
+
+// Update saves a record, or returns ErrTaken.
+func (db *DB) Update(r *Record) error { return update(db.sql, r, r.Gateway) }
+
+// All returns every record, oldest first and without its Request.
+func (db *DB) All() ([]Record, error) { return db.current("ORDER BY rowid") }
+
+// Get returns the record with this id, or nil. It has no Request.
+func (db *DB) Get(id string) (*Record, error) {
+	records, err := db.current("WHERE id = ?", id)
+	if len(records) == 0 {
+		return nil, err
+	}
+	return &records[0], err
+}
+
+// StartedFrom returns the children that belong to a root's transcript.
+func (db *DB) StartedFrom(origin string) ([]Record, error) {
+	return db.current("WHERE origin = ? ORDER BY rowid", origin)
+}
+
+// current reads records, after ending those whose gateway is gone.
+func (db *DB) current(clause string, args ...any) ([]Record, error) {
+	alive, err := read(db.sql, withoutRequests+"WHERE alive")
+	if err != nil {
+		return nil, err
+	}
+	checked := map[string]bool{}
+	for i := range alive {
+		gateway := alive[i].Gateway
+		if !checked[gateway] && !db.folder.Runs(gateway) {
+			if err := db.change(func(tx *sql.Tx) error { return bury(tx, gateway) }); err != nil {
+				return nil, err
+			}
+		}
+		checked[gateway] = true
+	}
+	return read(db.sql, withoutRequests+clause, args...)
+}
+
+func bury(tx *sql.Tx, gateway string) error {
+	records, err := read(tx, withoutRequests+"WHERE alive AND gateway = ?", gateway)
+	for i := range records {
+		r := &records[i]
+		if r.Busy {
+			r.StopReason, r.Output, r.ResultID = "failed", "", ""
+		}
+		r.Status, r.Reason, r.EndedAt = Error, "its gateway died", time.Now()
+		r.Busy, r.BusySince, r.Activity, r.PID = false, time.Time{}, "", 0
+		err = errors.Join(err, update(tx, r, gateway))
+	}
+	return err
+}
+
+// Take gives a session and all below it to a gateway, and returns them
+// arranged. It returns none if any is alive.
+func (db *DB) Take(id, gateway string) (taken []Record, err error) {
+	err = db.change(func(tx *sql.Tx) error {
+		records, err := read(tx, subtree, id)
+		if err != nil || slices.ContainsFunc(records, func(r Record) bool { return r.Status.Alive() }) {
+			return err
+		}
+		for i := range records {
+			owner := records[i].Gateway
+			records[i].Gateway = gateway
+			err = errors.Join(err, update(tx, &records[i], owner))
+		}
+		taken = Arrange(records)
+		return err
+	})
+	return taken, err
+}
+
+// Prune removes each tree whose sessions all ended before a time, with its
+// transcripts and logs. It returns how many sessions that was.
+func (db *DB) Prune(before time.Time) (int, error) {
+	if _, err := db.All(); err != nil {
+		return 0, err
+	}
+	var ids []string
+	err := db.change(func(tx *sql.Tx) error {
+		records, err := read(tx, withoutRequests)
+		for _, tree := range Trees(records) {
+			if slices.ContainsFunc(tree, func(r Record) bool { return r.Status.Alive() || r.EndedAt.After(before) }) {
+				continue
+			}
+			for i := range tree {
+				_, failure := tx.Exec("DELETE FROM sessions WHERE id = ?", tree[i].ID)
+				ids, err = append(ids, tree[i].ID), errors.Join(err, failure)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	for _, id := range ids {
+		err = errors.Join(err, os.RemoveAll(db.folder.Session(id)))
+	}
+	return len(ids), err
+}

@@ -1,0 +1,164 @@
+// Package store keeps what outlives a gateway: a record of each session in
+// SQLite, a folder for its transcript and log, and the locks and sockets by
+// which other processes find the gateways that run. It holds no token and no
+// server entry.
+package store
+
+import (
+	"time"
+
+	"github.com/pibridge/pibridge/gateway/driver"
+	"github.com/pibridge/pibridge/gateway/profile"
+)
+
+// Status says whether a session has a process, and if not, why.
+type Status string
+
+// The statuses.
+const (
+	Starting Status = "starting"
+	Running  Status = "running"
+	Exited   Status = "exited" // closed while idle, or left by itself
+	Killed   Status = "killed" // stopped by someone, or with its parent
+	Error    Status = "error"
+)
+
+// Alive reports whether the session has a process.
+func (s Status) Alive() bool { return s == Starting || s == Running }
+
+// A Descriptor is what agents and people are shown of a session.
+type Descriptor struct {
+	ID             string `json:"id"`
+	Label          string `json:"label,omitempty"`
+	Adapter        string `json:"adapterSlug"`
+	Profile        string `json:"agent,omitempty"`
+	Role           string `json:"role"`
+	ParentID       string `json:"parentSessionId,omitempty"`
+	Depth          int    `json:"depth"`
+	Status         Status `json:"status"`
+	Busy           bool   `json:"busy"`
+	TurnsCompleted int    `json:"turnsCompleted"`
+	// The spend is the session's own, without its children's. TokensIn includes cached tokens.
+	TokensIn  int64   `json:"tokensIn"`
+	TokensOut int64   `json:"tokensOut"`
+	CostUSD   float64 `json:"costUsd"`
+	Model     string  `json:"model,omitempty"`
+	Activity  string  `json:"activity,omitempty"`
+	ToolCalls int     `json:"toolCalls"`
+	// StopReason says how the latest turn ended, and Reason adds the words.
+	StopReason driver.Stop `json:"stopReason,omitempty"`
+	Reason     string      `json:"reason,omitempty"`
+	StartedAt  time.Time   `json:"startedAt"`
+	BusySince  time.Time   `json:"busySince,omitzero"`
+	WorkedMs   int64       `json:"workedMs"`
+	PID        int         `json:"pid,omitzero"`
+}
+
+// Name returns the label, or else the id.
+func (d Descriptor) Name() string {
+	if d.Label != "" {
+		return d.Label
+	}
+	return d.ID
+}
+
+// A Record is all that is kept of a session.
+type Record struct {
+	Descriptor
+	// Gateway is the only one that may change the record while it is alive.
+	Gateway string `json:"gateway"`
+	// Hosted marks a root whose process is not the gateway's to start or to prompt.
+	Hosted bool `json:"hosted,omitzero"`
+	// Origin is the transcript of the root that last used this child. A root
+	// that continues that conversation takes the child over.
+	Origin string `json:"origin,omitempty"`
+	// Thread is what the session's driver needs to resume it: for pi, the transcript.
+	Thread string `json:"thread,omitempty"`
+	// Starts counts the sessions started below this one.
+	Starts  int       `json:"starts,omitzero"`
+	Cleared bool      `json:"cleared,omitzero"`
+	EndedAt time.Time `json:"endedAt,omitzero"`
+	// Output is the latest turn's answer.
+	Output string `json:"output,omitempty"`
+	// ResultID is the mail that carries that answer.
+	ResultID string `json:"resultId,omitempty"`
+	// Spend is by model.
+	Spend  map[string]driver.Usage `json:"spend,omitempty"`
+	Outbox []Mail                  `json:"outbox,omitempty"`
+
+	// Request never changes and can be large, so it is written once, apart from the rest.
+	Request Request `json:"-"`
+}
+
+// A Request holds the parameters that a session was started with.
+type Request struct {
+	Prompt   string           `json:"prompt,omitempty"`
+	Dir      string           `json:"cwd"`
+	Limits   Limits           `json:"limits"`
+	Snapshot profile.Snapshot `json:"snapshot"`
+	// Fork is the copy of the parent's conversation that the session began with.
+	Fork string `json:"fork,omitempty"`
+	// PiArgs are those of a root's arguments that its descendants get too.
+	PiArgs []string `json:"piArgs,omitempty"`
+}
+
+// Limits bound what a session may start.
+type Limits struct {
+	// Tools names the gateway's tools that it may call.
+	Tools       []string `json:"tools"`
+	MaxDepth    int      `json:"maxDepth"`
+	MaxChildren int      `json:"maxChildren"`
+	MaxTotal    int      `json:"maxTotal"`
+}
+
+// Mail is something that a session has for an ancestor, until that one has it.
+type Mail struct {
+	ID   string `json:"id"`
+	To   string `json:"to"`
+	Kind string `json:"kind"`
+	// Text belongs to a result or a message, Model and Usage to spend.
+	Text  string       `json:"text,omitempty"`
+	Model string       `json:"model,omitempty"`
+	Usage driver.Usage `json:"usage,omitzero"`
+	At    time.Time    `json:"at"`
+}
+
+// Arrange returns the records with each parent before its children, and
+// siblings in the order given. One whose parent is missing counts as a root.
+func Arrange(records []Record) []Record {
+	known := map[string]bool{}
+	for i := range records {
+		known[records[i].ID] = true
+	}
+	children := map[string][]*Record{}
+	for i := range records {
+		parent := records[i].ParentID
+		if !known[parent] {
+			parent = ""
+		}
+		children[parent] = append(children[parent], &records[i])
+	}
+	arranged := make([]Record, 0, len(records))
+	var add func(parent string)
+	add = func(parent string) {
+		for _, r := range children[parent] {
+			arranged = append(arranged, *r)
+			add(r.ID)
+		}
+	}
+	add("")
+	return arranged
+}
+
+// Trees splits the records by root, each tree arranged.
+func Trees(records []Record) (trees [][]Record) {
+	seen := map[string]bool{}
+	for _, r := range Arrange(records) {
+		if !seen[r.ParentID] {
+			trees = append(trees, nil)
+		}
+		seen[r.ID] = true
+		trees[len(trees)-1] = append(trees[len(trees)-1], r)
+	}
+	return trees
+}

@@ -1,0 +1,236 @@
+// Brings a gateway's news into the conversation: its agents' results, messages and spend.
+// The gateway repeats an item until it is acknowledged, and an item is acknowledged once
+// pi's transcript holds it. So each arrives once, whichever process dies in between.
+import * as timers from "node:timers/promises";
+
+/** @import { Pi, PiContext } from "./types.mjs" */
+/** @import { Bridge } from "./bridge.mjs" */
+
+/**
+ * @typedef {object} InboxState
+ * @property {string} cursor
+ * @property {{id: string, sender: string, text: string}[]} messages
+ * @property {{id: string, sender: string, model: string, input: number, output: number, cacheRead: number, cacheWrite: number, costUsd: number}[]} usage
+ * @property {boolean} expecting
+ * @property {string[]} [warnings]
+ */
+
+/** The capability, and its one method. */
+const INBOX = "pibridge/inbox";
+const INBOX_MESSAGE_TYPE = "pibridge-agents";
+/** The pause before a gateway that has failed is asked again. It doubles up to the longest. */
+const INBOX_RETRY_MS = 250;
+const INBOX_LONGEST_RETRY_MS = 30_000;
+/** How many failures in a row end a headless wait. */
+const INBOX_PATIENCE = 4;
+/** How often a busy pi is looked at while messages wait. Not every way of becoming idle has an event. */
+const INBOX_IDLE_CHECK_MS = 200;
+
+/**
+ * @param {Pi} pi
+ * @param {Bridge} bridge
+ */
+export function followInbox(pi, bridge) {
+  /** @type {Inbox[]} */
+  let inboxes = [];
+  pi.on("session_start", async (_event, context) => {
+    await bridge.ready();
+    for (const inbox of inboxes) inbox.close();
+    inboxes = bridge
+      .sharing()
+      .filter(({ capabilities }) => INBOX in capabilities)
+      .map(({ name }) => new Inbox(pi, bridge, name, context));
+    await Promise.all(inboxes.map((inbox) => inbox.open()));
+  });
+  pi.on("session_shutdown", () => {
+    for (const inbox of inboxes.splice(0)) inbox.close();
+  });
+  // Every release of pi awaits this event, and goes on if a handler has queued a message.
+  pi.on("agent_end", async (event, context) => {
+    const last = event.messages.findLast((message) => message.role === "assistant");
+    const goesOn = last?.stopReason !== "error" && last?.stopReason !== "aborted";
+    for (const inbox of inboxes) if (await inbox.endOfRun(goesOn, context.signal)) break;
+  });
+}
+
+class Inbox {
+  #pi;
+  #bridge;
+  #server;
+  #context;
+  #closing = new AbortController();
+  /** Deliveries take turns, or two could both find a message new. @type {Promise<unknown>} */
+  #turn = Promise.resolve();
+
+  /**
+   * @param {Pi} pi
+   * @param {Bridge} bridge
+   * @param {string} server
+   * @param {PiContext} context
+   */
+  constructor(pi, bridge, server, context) {
+    this.#pi = pi;
+    this.#bridge = bridge;
+    this.#server = server;
+    this.#context = context;
+  }
+
+  /** Print mode exits when its prompt is answered, and has no idle time. */
+  get #headless() {
+    return this.#context.mode === "print" || this.#context.mode === "json";
+  }
+
+  async open() {
+    try {
+      // The first request tells the gateway the project and its trust, on which its tools depend.
+      await this.#ask({ pid: process.pid });
+      await this.#bridge.send({ type: "relist", server: this.#server });
+    } catch {
+      // #follow asks again.
+    }
+    void this.#follow();
+  }
+
+  close() {
+    this.#closing.abort();
+  }
+
+  /**
+   * Delivers what came during a run. Waiting until now lets the model collect a result by itself.
+   * @param {boolean} goesOn whether pi would act on a message
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<boolean>} whether a message was delivered
+   */
+  async endOfRun(goesOn, signal) {
+    for (let failures = 0; !signal?.aborted && !this.#closing.signal.aborted; ) {
+      try {
+        // oxlint-disable-next-line no-await-in-loop -- each request depends on the one before
+        const { state, delivered } = await this.#deliver(() => goesOn);
+        if (delivered || !goesOn || !this.#headless || !state.expecting) return delivered;
+        // oxlint-disable-next-line no-await-in-loop -- as above
+        await this.#ask({ after: state.cursor }, signal);
+        failures = 0;
+      } catch (error) {
+        if (!this.#headless || signal?.aborted) break;
+        if (++failures === INBOX_PATIENCE) {
+          this.#bridge.notify(`cannot wait for the agents of ${this.#server}: ${error}`);
+          break;
+        }
+        // oxlint-disable-next-line no-await-in-loop -- as above
+        await timers.setTimeout(INBOX_RETRY_MS * failures);
+      }
+    }
+    return false;
+  }
+
+  /** Delivers what comes while pi is idle, and spend whenever it comes. */
+  async #follow() {
+    const { signal } = this.#closing;
+    const idle = () => !this.#headless && this.#context.isIdle();
+    for (let pause = INBOX_RETRY_MS; !signal.aborted; ) {
+      try {
+        // oxlint-disable-next-line no-await-in-loop -- a long poll
+        await this.#followOnce(idle, signal);
+        pause = INBOX_RETRY_MS;
+      } catch {
+        // oxlint-disable-next-line no-await-in-loop -- a back-off
+        await timers.setTimeout(pause, undefined, { ref: false });
+        pause = Math.min(2 * pause, INBOX_LONGEST_RETRY_MS);
+      }
+    }
+  }
+
+  /**
+   * @param {() => boolean} idle
+   * @param {AbortSignal} signal
+   */
+  async #followOnce(idle, signal) {
+    const { state } = await this.#deliver(idle);
+    const over = new AbortController();
+    const waits = [this.#ask({ after: state.cursor }, over.signal)];
+    if (state.messages.length > 0) {
+      waits.push(
+        (async () => {
+          const options = { signal: AbortSignal.any([signal, over.signal]), ref: false };
+          for await (const _ of timers.setInterval(INBOX_IDLE_CHECK_MS, undefined, options)) if (idle()) break;
+          return state;
+        })(),
+      );
+    }
+    await Promise.race(waits).finally(() => over.abort());
+  }
+
+  /**
+   * Records the spend that waits and, if pi may be told now, sends it the messages.
+   * @param {() => boolean} mayTell
+   * @returns {Promise<{state: InboxState, delivered: boolean}>}
+   */
+  #deliver(mayTell) {
+    const result = this.#turn.then(async () => {
+      let state = await this.#ask({});
+      while (state.messages.length + state.usage.length > 0) {
+        const known = this.#inTranscript();
+        for (const item of state.usage) if (!known.has(item.id)) this.#appendUsage(item);
+        const ack = [...state.usage, ...state.messages.filter(({ id }) => known.has(id))].map(({ id }) => id);
+        if (ack.length === 0) break;
+        // oxlint-disable-next-line no-await-in-loop -- the answer may hold more
+        state = await this.#ask({ ack });
+      }
+      const delivered = state.messages.length > 0 && mayTell();
+      if (delivered) this.#send(state.messages);
+      return { state, delivered };
+    });
+    this.#turn = result.catch(() => {});
+    return result;
+  }
+
+  /**
+   * @param {object} params
+   * @param {AbortSignal} [signal]
+   * @returns {Promise<InboxState>}
+   */
+  async #ask(params, signal) {
+    const closing = this.#closing.signal;
+    /** @type {InboxState} */
+    const state = await this.#bridge.request(this.#server, INBOX, params, signal ? AbortSignal.any([signal, closing]) : closing);
+    closing.throwIfAborted(); // pi's API throws once its session is over
+    for (const warning of state.warnings ?? []) this.#bridge.notify(warning);
+    return state;
+  }
+
+  /** The ids of the items that this conversation has had. */
+  #inTranscript() {
+    const ids = this.#context.sessionManager.getEntries().flatMap((entry) => {
+      if (entry.type === "usage") return entry.note?.split(" ").at(-1) ?? [];
+      if (entry.type !== "custom_message" || entry.customType !== INBOX_MESSAGE_TYPE) return [];
+      return /** @type {{ids?: string[]} | undefined} */ (entry.details)?.ids ?? [];
+    });
+    return new Set(ids);
+  }
+
+  /** @param {InboxState["messages"]} messages */
+  #send(messages) {
+    this.#pi.sendMessage(
+      {
+        customType: INBOX_MESSAGE_TYPE,
+        content: messages.map(({ text }) => text).join("\n\n"),
+        display: true,
+        details: { ids: messages.map(({ id }) => id), senders: messages.map(({ sender }) => sender) },
+      },
+      { triggerTurn: true, deliverAs: "followUp" },
+    );
+  }
+
+  /** @param {InboxState["usage"][number]} item */
+  #appendUsage({ id, sender, model, input, output, cacheRead, cacheWrite, costUsd }) {
+    const slash = model.indexOf("/");
+    const cost = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0, total: costUsd };
+    this.#pi.appendUsage?.({
+      kind: "subagent",
+      provider: slash < 0 ? this.#server : model.slice(0, slash),
+      model: model.slice(slash + 1),
+      usage: { input, output, cacheRead, cacheWrite, totalTokens: input + output + cacheRead + cacheWrite, cost },
+      note: `${sender} ${id}`,
+    });
+  }
+}
