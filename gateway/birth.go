@@ -43,6 +43,7 @@ func (g *Gateway) birthOf(s *session, from setting) *birth {
 		mark: fmt.Sprintf("%s/%s/%s", g.id, s.ID, random(4)),
 	}
 	if len(s.Request.Limits.Tools) > 0 { // a root that does not supervise has no use for the gateway
+		b.servers = slices.DeleteFunc(b.servers, func(entry config.Entry) bool { return entry.Name == Name })
 		b.roleText, b.servers = s.roleText(), append(b.servers, g.entry(s.life.token))
 	}
 	return b

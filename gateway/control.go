@@ -40,6 +40,8 @@ type RootInput struct {
 	Adapter string `json:"adapter"`
 	Label   string `json:"label"`
 	Prompt  string `json:"prompt"`
+	// Files are those that the visitor's servers came from.
+	Files []string `json:"files"`
 	// Limits is nil for a root that does not supervise.
 	Limits *store.Limits `json:"limits"`
 }
@@ -112,6 +114,7 @@ func (g *Gateway) startRoot(_ context.Context, c call, in *RootInput) (any, erro
 	p := &plan{
 		Descriptor: store.Descriptor{Adapter: in.Adapter, Label: in.Label, Role: executor},
 		request:    store.Request{Prompt: in.Prompt, Dir: c.visitor.Dir},
+		sources:    store.Sources{Files: in.Files, Dir: c.visitor.Dir},
 	}
 	if in.Limits != nil {
 		p.Role, p.request.Limits = supervisor, *in.Limits

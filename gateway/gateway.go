@@ -65,7 +65,7 @@ type Gateway struct {
 	id      string
 	origin  string // of its MCP endpoint
 	db      func() (*store.DB, error)
-	ctx     context.Context //nolint:containedctx // the parent of every session's life
+	ctx     context.Context // the parent of every session's life
 	cancel  context.CancelFunc
 	tasks   sync.WaitGroup
 	cleanup []func()

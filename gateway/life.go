@@ -19,7 +19,7 @@ type tokenHash [sha256.Size]byte
 
 // A life is the time for which a session has one token and one process.
 type life struct {
-	ctx      context.Context //nolint:containedctx // ends with the life
+	ctx      context.Context // ends with the life
 	cancel   context.CancelFunc
 	token    string
 	endpoint *endpoint    // made at the first request
@@ -188,5 +188,7 @@ func (g *Gateway) endChildren(s *session, reason string) {
 
 func (s *session) close(status store.Status, reason string) {
 	s.Status, s.PID, s.EndedAt = status, 0, time.Now()
-	s.Reason = cmp.Or(reason, s.Reason)
+	if s.Reason == "" || status == store.Error { // else it says why the latest turn was cut short
+		s.Reason = reason
+	}
 }

@@ -41,7 +41,7 @@ func parseWishes(data []byte) (*Wishes, error) {
 	var w Wishes
 	switch string(bytes.TrimSpace(data)) {
 	case "", "null", "false":
-		return nil, nil //nolint:nilnil // no wish to supervise is no error
+		return nil, nil
 	case "true":
 		return &w, nil
 	}
@@ -136,7 +136,7 @@ func (s *session) room() (spare *session, err error) {
 	}
 	switch most := s.Request.Limits.MaxChildren; {
 	case alive < most:
-		return nil, nil //nolint:nilnil // there is room as it is
+		return nil, nil
 	case spare != nil:
 		return spare, nil
 	default:

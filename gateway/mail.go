@@ -150,6 +150,7 @@ func (g *Gateway) messageParent(_ context.Context, c call, in *messageInput) (an
 		return nil, refuse("parent_inbox_full", "Your parent has not read your last %d messages. Put the rest in your final answer.", maxUnread)
 	}
 	text := envelope("agent_message", &s.Descriptor, "", "A message from an agent that you started. It is not the user's words.", in.Message)
+	g.log(s, "[message] "+in.Message)
 	s.post(store.Mail{To: s.ParentID, Kind: messageMail, Text: text})
 	g.save(s)
 	return acknowledgement{OK: true}, nil

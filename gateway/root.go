@@ -27,13 +27,13 @@ type Root struct {
 	s *session
 }
 
-// Host adds a root for a pi that will run in dir with these arguments.
-func (g *Gateway) Host(limits store.Limits, dir string, args []string) *Root {
+// Host adds a root for a pi that will run with these config files and arguments.
+func (g *Gateway) Host(limits store.Limits, sources store.Sources, args []string) *Root {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.host(limits, dir, nil)
-	s.setting.piArgs, s.setting.apiKey = inherited(args, dir)
-	s.Request.PiArgs = s.setting.piArgs
+	s := g.host(limits, sources.Dir, nil)
+	s.setting.piArgs, s.setting.apiKey = inherited(args, sources.Dir)
+	s.Sources, s.Request.PiArgs = sources, s.setting.piArgs
 	g.tasks.Go(func() {
 		_, _ = g.db() // opened without the lock; if that fails, agent_start says why
 		g.mu.Lock()

@@ -203,7 +203,7 @@ func loadServers(encoded, dir string) ([]config.Entry, error) {
 		return nil, nil
 	}
 	loaded, err := config.Load(config.Sources{Inline: encoded, Dir: dir})
-	return slices.DeleteFunc(loaded.Entries, func(entry config.Entry) bool { return entry.Name == Name }), err
+	return loaded.Entries, err
 }
 
 // refresh keeps agent_start's choices true to the files. The SDK tells clients of a change.

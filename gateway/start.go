@@ -44,6 +44,7 @@ type startInput struct {
 type plan struct {
 	store.Descriptor
 	request store.Request
+	sources store.Sources
 	fork    []byte // the conversation that it begins with
 }
 
@@ -192,7 +193,7 @@ func (g *Gateway) create(parent *session, p *plan, asker *session) (*session, er
 }
 
 func (g *Gateway) newSession(p *plan) *session {
-	s := &session{Record: store.Record{Descriptor: p.Descriptor, Gateway: g.id, Request: p.request}}
+	s := &session{Record: store.Record{Descriptor: p.Descriptor, Gateway: g.id, Sources: p.sources, Request: p.request}}
 	s.ID, s.Status, s.StartedAt = "sess_"+random(4), store.Starting, time.Now().Truncate(time.Millisecond)
 	return s
 }
@@ -239,7 +240,7 @@ func (g *Gateway) retry(_ context.Context, c call, in *target) (any, error) {
 	case old.Hosted || old.Request.Prompt == "":
 		return nil, invalid("%s was not started with a prompt, so there is nothing to retry", old.Name())
 	}
-	p := &plan{request: old.Request}
+	p := &plan{request: old.Request, sources: old.Sources}
 	p.Label, p.Adapter, p.Profile, p.Role = old.Label, old.Adapter, old.Profile, old.Role
 	if old.Request.Fork != "" {
 		if p.fork, err = os.ReadFile(old.Request.Fork); err != nil {

@@ -155,16 +155,8 @@ func (g *Gateway) adoptTree(id string) {
 	if err != nil {
 		return
 	}
-	for {
-		r, _ := db.Get(id) // the caller says that it was not found
-		switch {
-		case r == nil:
-			return
-		case r.ParentID == "":
-			g.adopt(id, nil)
-			return
-		}
-		id = r.ParentID
+	if root, _ := db.Root(id); root != nil { // if not, the caller says that it was not found
+		g.adopt(root.ID, nil)
 	}
 }
 
@@ -182,6 +174,9 @@ func (g *Gateway) adopt(id string, parent *session) {
 	for i := range records {
 		s := &session{Record: records[i], recorded: true}
 		s.setting = setting{Parent: profile.Parent{Dir: s.Request.Dir}, piArgs: s.Request.PiArgs}
+		if s.Adapter == piAdapter {
+			s.setting.Model = s.Model
+		}
 		if parent != nil {
 			s.readdress(former, parent.ID)
 		}

@@ -15,7 +15,7 @@ import (
 // no memory, and it sees a SIGKILL on every platform.
 func postWarden(command []string, id string) (dismiss func(), err error) {
 	args := append([]string{"-c", `read -r _ || exec "$0" "$@"`}, command...)
-	cmd := exec.Command("/bin/sh", append(args, id)...) //nolint:noctx // it has to outlive everything
+	cmd := exec.Command("/bin/sh", append(args, id)...)
 	cmd.Env, cmd.Dir = driver.Unmarked(os.Environ()), "/"
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	pipe, err := cmd.StdinPipe()

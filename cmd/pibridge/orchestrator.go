@@ -75,7 +75,7 @@ func (a *app) orchestrate(cmd *cli.Command, session generator.Session) error {
 	if err != nil {
 		return err
 	}
-	root := g.Host(limits, dir, session.Args)
+	root := g.Host(limits, store.Sources{Files: session.Files, Dir: dir}, session.Args)
 	session.Entries, session.Args, session.Env = append(session.Entries, root.Entry), root.Args, root.Mark(os.Environ())
 	status, err := supervise(session, root)
 	g.Close()

@@ -117,36 +117,51 @@ func (d *desk) session(count int) (*store.Record, error) {
 	return newest, nil
 }
 
-// ask sends a request to a gateway. With no gateway, or one that is gone, the shared one takes it.
-func (d *desk) ask(ctx context.Context, id, action string, input, result any) (err error) {
+// ask sends a request about a session to its gateway. The shared one takes a
+// request about none, or about a session whose gateway is gone.
+func (d *desk) ask(ctx context.Context, about *store.Record, action string, input, result any) (err error) {
 	visitor := gateway.Visitor{Env: os.Environ()}
 	if visitor.Dir, err = os.Getwd(); err != nil {
 		return err
 	}
 	if slices.Contains([]string{"start", "prompt", "retry"}, action) {
-		if visitor.Servers, err = d.servers(); err != nil {
+		if visitor.Servers, err = d.servers(about); err != nil {
 			return err
 		}
 	}
-	if id == "" || !d.folder.Runs(id) {
-		if id, err = sharedGateway(d.folder); err != nil {
-			return err
-		}
+	var id string
+	if about != nil && d.folder.Runs(about.Gateway) {
+		id = about.Gateway
+	} else if id, err = sharedGateway(d.folder); err != nil {
+		return err
 	}
 	return gateway.Control(ctx, d.folder, id, action, visitor, input, result)
 }
 
-// servers returns those that the command was given, encoded. Like run, it
-// starts nothing from a file that it was not given.
-func (d *desk) servers() (string, error) {
-	entries, err := d.load(d.cmd.StringSlice("config"))
-	if len(entries) == 0 || err != nil {
+// servers returns, encoded, those that the command was given, or else those
+// that the session's tree began with. Like run, it reads no other file.
+func (d *desk) servers(about *store.Record) (string, error) {
+	sources := config.Sources{Files: d.cmd.StringSlice("config"), Inline: os.Getenv("PIBRIDGE_CONFIG"), Stdin: d.stdin}
+	if about != nil {
+		root, err := d.db.Root(about.ID)
+		if root == nil || root.Status.Alive() { // a live root has its own
+			return "", err
+		}
+		if len(sources.Files) == 0 {
+			sources.Files, sources.Dir = root.Sources.Files, root.Sources.Dir
+		}
+	}
+	loaded, err := config.Load(sources)
+	for _, warning := range loaded.Warnings {
+		d.say("warning: %s", warning)
+	}
+	if err == nil && d.cmd.Name == "start" && orchestrates(d.cmd) {
+		err = nameIsFree(loaded.Entries)
+	}
+	if len(loaded.Entries) == 0 {
 		return "", err
 	}
-	if d.cmd.Name == "start" && orchestrates(d.cmd) {
-		err = nameIsFree(entries)
-	}
-	return config.Encode(entries), err
+	return config.Encode(loaded.Entries), err
 }
 
 func (d *desk) token(ctx context.Context) error {
@@ -154,15 +169,14 @@ func (d *desk) token(ctx context.Context) error {
 	if err = errors.Join(err, d.arguments(0)); err != nil {
 		return err
 	}
-	id := d.folder.Shared()
-	if id == "" {
+	if d.folder.Shared() == "" {
 		return errors.New("no gateway is running; start one with pibridge gateway")
 	}
 	var minted struct {
 		SessionID string `json:"sessionId"`
 		Config    any    `json:"config"`
 	}
-	if err := d.ask(ctx, id, "token", gateway.RootInput{Label: d.cmd.String("label"), Limits: &limits}, &minted); err != nil {
+	if err := d.ask(ctx, nil, "token", gateway.RootInput{Label: d.cmd.String("label"), Limits: &limits}, &minted); err != nil {
 		return err
 	}
 	d.say("the root is %s; pibridge sessions stop %[1]s revokes its token", minted.SessionID)
@@ -178,7 +192,7 @@ func (d *desk) stop(ctx context.Context) error {
 		d.say("%s has ended already", record.ID)
 		return nil
 	}
-	err = d.ask(ctx, record.Gateway, "stop", map[string]any{"sessionId": record.ID}, new(any))
+	err = d.ask(ctx, record, "stop", map[string]any{"sessionId": record.ID}, new(any))
 	if err != nil { // the gateway of `run` exits with its root, perhaps before it answers
 		if now, _ := d.db.Get(record.ID); now == nil || now.Status.Alive() {
 			return err

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,6 +34,7 @@ func (d *desk) text(given string) (string, error) {
 
 func (d *desk) start(ctx context.Context) (err error) {
 	input := gateway.RootInput{Adapter: d.cmd.Args().First(), Label: d.cmd.String("label")}
+	input.Files = slices.DeleteFunc(slices.Clone(d.cmd.StringSlice("config")), func(file string) bool { return !isRegular(file) })
 	if input.Prompt, err = d.text(d.cmd.String("prompt")); err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (d *desk) start(ctx context.Context) (err error) {
 		return err
 	}
 	var root store.Descriptor
-	if err := d.ask(ctx, "", "start", input, &root); err != nil {
+	if err := d.ask(ctx, nil, "start", input, &root); err != nil {
 		return err
 	}
 	if !d.cmd.Bool("attach") {
@@ -75,7 +76,11 @@ func (d *desk) attach(ctx context.Context, id string) error {
 				continue
 			}
 			input := map[string]any{"sessionId": id, "prompt": lines.Text(), "steer": isTerminal(d.stdin)}
-			if err := gateway.Control(ctx, d.folder, d.folder.Shared(), "prompt", gateway.Visitor{Env: os.Environ()}, input, new(any)); err != nil {
+			record, err := d.reread(id)
+			if err == nil {
+				err = d.ask(ctx, record, "prompt", input, new(any))
+			}
+			if err != nil {
 				d.say("%v", err)
 			}
 		}
@@ -107,7 +112,7 @@ func (d *desk) prompt(ctx context.Context) error {
 		gateway.Report
 		Delivery string `json:"delivery"`
 	}
-	err = d.ask(ctx, record.Gateway, "prompt", map[string]any{
+	err = d.ask(ctx, record, "prompt", map[string]any{
 		"sessionId": record.ID, "prompt": prompt, "steer": !d.cmd.Bool("follow-up"), "interrupt": d.cmd.Bool("interrupt"), "wait": d.cmd.Bool("wait"),
 	}, &answer)
 	switch {
@@ -128,7 +133,7 @@ func (d *desk) retry(ctx context.Context) error {
 		return err
 	}
 	var started store.Descriptor
-	if err := d.ask(ctx, record.Gateway, "retry", map[string]any{"sessionId": record.ID}, &started); err != nil {
+	if err := d.ask(ctx, record, "retry", map[string]any{"sessionId": record.ID}, &started); err != nil {
 		return err
 	}
 	if d.cmd.Bool("wait") {

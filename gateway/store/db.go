@@ -180,6 +180,15 @@ func (db *DB) Get(id string) (*Record, error) {
 	return &records[0], err
 }
 
+// Root returns the root of the tree that a session is in, or nil.
+func (db *DB) Root(id string) (*Record, error) {
+	r, err := db.Get(id)
+	if r == nil || r.ParentID == "" {
+		return r, err
+	}
+	return db.Root(r.ParentID)
+}
+
 // StartedFrom returns the children that belong to a root's transcript.
 func (db *DB) StartedFrom(origin string) ([]Record, error) {
 	return db.current("WHERE origin = ? ORDER BY rowid", origin)
@@ -198,6 +207,7 @@ func (db *DB) current(clause string, args ...any) ([]Record, error) {
 			if err := db.change(func(tx *sql.Tx) error { return bury(tx, gateway) }); err != nil {
 				return nil, err
 			}
+			db.folder.Forget(gateway)
 		}
 		checked[gateway] = true
 	}

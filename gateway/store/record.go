@@ -69,6 +69,8 @@ type Record struct {
 	Gateway string `json:"gateway"`
 	// Hosted marks a root whose process is not the gateway's to start or to prompt.
 	Hosted bool `json:"hosted,omitzero"`
+	// Sources says where a root's servers came from. Their entries hold secrets, and the paths do not.
+	Sources Sources `json:"sources,omitzero"`
 	// Origin is the transcript of the root that last used this child. A root
 	// that continues that conversation takes the child over.
 	Origin string `json:"origin,omitempty"`
@@ -88,6 +90,12 @@ type Record struct {
 
 	// Request never changes and can be large, so it is written once, apart from the rest.
 	Request Request `json:"-"`
+}
+
+// Sources names config files, and the folder that their paths and entries start from.
+type Sources struct {
+	Files []string `json:"files"`
+	Dir   string   `json:"cwd"`
 }
 
 // A Request holds the parameters that a session was started with.

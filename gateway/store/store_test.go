@@ -1,0 +1,149 @@
+package store
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+func must[T any](t *testing.T) func(T, error) T {
+	return func(value T, err error) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func open(t *testing.T, f Folder) *DB {
+	t.Helper()
+	db := must[*DB](t)(f.Open())
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+func add(t *testing.T, db *DB, id, parent, gateway string, status Status) *Record {
+	t.Helper()
+	r := &Record{Descriptor: Descriptor{ID: id, ParentID: parent, Status: status, Busy: status == Running}, Gateway: gateway}
+	if err := db.Insert(r); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// Each file in testdata was written by a released format, and is never rewritten.
+func TestEarlierFormatsOpen(t *testing.T) {
+	files := must[[]string](t)(filepath.Glob("testdata/sessions-v*.db"))
+	if len(files) != len(migrations()) {
+		t.Fatalf("there are %d formats and %d fixtures: add a database of the new format", len(migrations()), len(files))
+	}
+	for _, file := range files {
+		f := Folder(t.TempDir())
+		if err := os.WriteFile(filepath.Join(string(f), "sessions.db"), must[[]byte](t)(os.ReadFile(file)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		db := open(t, f)
+		children := must[[]Record](t)(db.StartedFrom("/home/user/.pi/agent/sessions/root.jsonl"))
+		if len(children) != 1 {
+			t.Fatalf("%s: the conversation has %d children", file, len(children))
+		}
+		tree := must[[]Record](t)(db.Take(children[0].ParentID, "gw_new"))
+		if len(tree) != 3 {
+			t.Fatalf("%s: the tree has %d sessions", file, len(tree))
+		}
+		root, child, below := tree[0], tree[1], tree[2]
+		for what, holds := range map[string]bool{
+			"the root":     root.Hosted && root.Status == Error && root.Request.Limits.MaxTotal == 256 && root.Sources.Files[0] == "servers.json",
+			"the thread":   child.Label == "logic" && child.Status == Exited && strings.HasSuffix(child.Thread, "thread.jsonl") && child.Output == "Two defects.",
+			"the request":  child.Request.Prompt == "Review the diff." && child.Request.Dir == "/home/user/project",
+			"the snapshot": child.Request.Snapshot.Profile == "reviewer" && slices.Equal(child.Request.Snapshot.Tools, []string{"bash", "read"}),
+			"the mail":     len(child.Outbox) == 1 && child.Outbox[0].To == root.ID && child.Outbox[0].ID == child.ResultID,
+			"the spend":    Tally(tree).Total == Row{Name: "total", TokensIn: 1750, TokensOut: 120, CostUSD: 0.75},
+			"the orphan":   below.Status == Error && !below.Busy && below.Adapter == "qwen",
+		} {
+			if !holds {
+				t.Errorf("%s: %s is not as it was written: %+v", file, what, tree)
+			}
+		}
+	}
+}
+
+func TestUnreadableRecordsAreLeftAlone(t *testing.T) {
+	newer, damaged := Folder(t.TempDir()), Folder(t.TempDir())
+	if _, err := open(t, newer).sql.Exec("PRAGMA user_version = 99"); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(string(damaged), "sessions.db")
+	if err := os.WriteFile(path, []byte("not a database, but worth keeping"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for f, want := range map[Folder]string{newer: "upgrade", damaged: "move " + path} {
+		if _, err := f.Open(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error that says %q, got %v", want, err)
+		}
+	}
+	if string(must[[]byte](t)(os.ReadFile(path))) != "not a database, but worth keeping" {
+		t.Error("the damaged file was changed")
+	}
+}
+
+func TestManyOpenANewDatabaseAtOnce(t *testing.T) {
+	f := Folder(t.TempDir())
+	var openers sync.WaitGroup
+	for _, id := range strings.Split("abcdefghijklmnop", "") {
+		openers.Go(func() {
+			db, err := f.Open()
+			if err == nil {
+				err = errors.Join(db.Insert(&Record{Descriptor: Descriptor{ID: id}}), db.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	openers.Wait()
+	if all := must[[]Record](t)(open(t, f).All()); len(all) != 16 {
+		t.Errorf("there are %d records", len(all))
+	}
+}
+
+func TestARecordHasOneGateway(t *testing.T) {
+	f := Folder(t.TempDir())
+	db := open(t, f)
+	control, withdraw, err := f.Announce("gw_a")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer control.Close()
+	top := add(t, db, "top", "", "gw_a", Exited)
+	add(t, db, "below", "top", "gw_a", Running)
+	if must[*Record](t)(db.Get("below")).Status != Running || len(must[[]Record](t)(db.Take("top", "gw_b"))) > 0 {
+		t.Fatal("a live session was ended or taken")
+	}
+	if pruned := must[int](t)(db.Prune(time.Now())); pruned > 0 {
+		t.Fatal("a tree with a live session was pruned")
+	}
+	withdraw()
+	if must[*Record](t)(db.Get("below")).Status != Error || len(must[[]Record](t)(db.Take("top", "gw_b"))) != 2 {
+		t.Fatal("a session outlived its gateway")
+	}
+	if err := db.Update(top); !errors.Is(err, ErrTaken) {
+		t.Errorf("the earlier gateway's update gave %v", err)
+	}
+}
+
+func TestTailOfALongLog(t *testing.T) {
+	f := Folder(t.TempDir())
+	if err := errors.Join(f.Append("s", strings.Repeat("é", maxTail)), f.Append("s", "one\ntwo\n")); err != nil {
+		t.Fatal(err)
+	}
+	if lines := must[[]string](t)(f.Tail("s", 2)); !slices.Equal(lines, []string{"one", "two"}) {
+		t.Errorf("the last lines are %q", lines)
+	}
+}
