@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -104,8 +105,8 @@ func Dial(ctx context.Context, entry config.Entry, options Options) (*Conn, erro
 	c, err := dial(ctx, entry, options)
 	if other, ok := otherTransport(entry, err); ok {
 		entry.Transport = other
-		if second, secondErr := dial(ctx, entry, options); secondErr == nil {
-			return second, nil
+		if second, secondErr := dial(ctx, entry, options); secondErr == nil || hasStatus(secondErr, http.StatusUnauthorized) {
+			return second, secondErr
 		}
 	}
 	return c, err

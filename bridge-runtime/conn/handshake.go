@@ -55,6 +55,8 @@ func isRefusal(err error) bool {
 }
 
 // negotiate has go-sdk shake hands, starting from version.
+//
+//nolint:staticcheck // 2026-07-28 deprecates roots and sampling, which servers still use
 func (c *Conn) negotiate(ctx context.Context, version string) error {
 	// The capabilities depend on the entry alone, because a server's tools
 	// can depend on them, and the generator must see what the shim sees.
@@ -147,7 +149,7 @@ func (g *greeter) greet(ctx context.Context, method string, params jsontext.Valu
 	if g.modern {
 		p.version, p.meta = modernVersion, readObject(readObject(params)["_meta"])
 		if c.logs(slog.LevelInfo) {
-			p.meta[mcp.MetaKeyLogLevel] = c.logLevel()
+			p.meta[mcp.MetaKeyLogLevel] = c.logLevel() //nolint:staticcheck // deprecated, and still in use
 		}
 		c.peer.Store(&peer{version: p.version, meta: p.meta})
 	}

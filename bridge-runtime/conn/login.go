@@ -101,7 +101,7 @@ func (w *web) adviseSignIn(e *statusError) string {
 	case entry.OAuth.GrantType != "":
 		return `check that the client in the entry's "oauth" may use this server`
 	}
-	e.cause = errors.Join(e.cause, ErrSignIn)
+	e.cause = ErrSignIn
 	switch {
 	case e.code == http.StatusForbidden:
 		return "the server wants more permissions: " + signin.Advice(entry)

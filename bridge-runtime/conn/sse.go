@@ -45,7 +45,7 @@ func (w *sse) listen(named chan<- string) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	stream := w.conn.newEventStream()
 	receive := stream.handle
 	stream.handle = func(name string, data []byte) {

@@ -30,7 +30,7 @@ const (
 type statusError struct {
 	code      int
 	text      string
-	cause     error // the JSON-RPC error in the body, if any
+	cause     error // a *ServerError, ErrSignIn or nil
 	challenge signin.Challenge
 }
 
@@ -55,8 +55,12 @@ func (w *web) describe(response *http.Response, body []byte) *statusError {
 	e := &statusError{code: response.StatusCode, text: "HTTP " + strings.TrimSpace(response.Status)}
 	words := string(body[:min(len(body), maxPageBytes)])
 	if m, _, err := parseMessage(body); err == nil && m.isRPC() && m.failure != nil {
-		e.cause = readServerError(m.failure)
-		words = e.cause.Error()
+		failure := readServerError(m.failure)
+		words = failure.Error()
+		// Under these, the error is about the request. Under any other, the server is unwell.
+		if e.code == http.StatusBadRequest || e.code == http.StatusNotFound {
+			e.cause = failure
+		}
 	} else if mediaType(response) == "text/html" {
 		words = html.UnescapeString(markup().ReplaceAllString(w.conn.mask(words), " "))
 	}

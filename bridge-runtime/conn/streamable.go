@@ -64,7 +64,7 @@ func (w *streamable) exchange(ctx context.Context, k *call) error {
 		return w.initialize(ctx, k)
 	}
 	s := w.session.Load()
-	response, err := w.postCall(ctx, s, k)
+	response, err := w.postCall(ctx, s, k) //nolint:bodyclose // readAnswer does
 	// The spec says 404 for an expired session, and the TypeScript SDK's
 	// examples say 400. Either way the call was turned away unrun.
 	if s.id != "" && hasStatus(err, http.StatusNotFound, http.StatusBadRequest) && k.method != "logging/setLevel" {
@@ -76,7 +76,7 @@ func (w *streamable) exchange(ctx context.Context, k *call) error {
 		if w.conn.options.OwnerResends && isWork(k.method) {
 			return notSentError{errors.New("the session expired")}
 		}
-		response, err = w.postCall(ctx, s, k)
+		response, err = w.postCall(ctx, s, k) //nolint:bodyclose // readAnswer does
 	}
 	if err != nil {
 		return err
@@ -115,7 +115,7 @@ func (w *streamable) readAnswer(ctx context.Context, s *session, k *call, respon
 	if mediaType(response) == eventsType {
 		return w.readEvents(ctx, s, k, response)
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	if response.StatusCode == http.StatusAccepted && s.listening.Load() {
 		return nil // a few servers answer on the session's stream
 	}

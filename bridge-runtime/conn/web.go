@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -113,9 +114,7 @@ func (w *web) roundTrip(ctx context.Context, x exchange) (*http.Response, error)
 	for name, value := range w.conn.entry.Headers {
 		request.Header.Set(name, value)
 	}
-	for name, values := range x.header {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, x.header)
 	request.Host = request.Header.Get("Host")
 	response, err := w.transport.RoundTrip(request)
 	switch {

@@ -84,15 +84,14 @@ func (c *Credentials) Renew(ctx context.Context, refused string, challenge Chall
 }
 
 func (c *Credentials) renewStored(ctx context.Context, refused string, challenge Challenge) (token string, err error) {
-	r, err := c.store.read()
-	if errors.Is(err, errDamaged) {
+	if c.store.err != nil {
+		return "", nil //nolint:nilerr // with no state folder nobody is signed in, and login says why
+	}
+	switch r, err := c.store.read(); {
+	case errors.Is(err, errDamaged):
 		return "", fmt.Errorf("%w: %s", err, Advice(c.flow.entry))
-	}
-	if c.store.err == nil && err != nil {
+	case err != nil || r.AccessToken == "" && len(challenge.scopes) == 0:
 		return "", err
-	}
-	if r.AccessToken == "" && (len(challenge.scopes) == 0 || c.store.err != nil) {
-		return "", nil
 	}
 	// A rotating refresh token works once, and a second use can revoke the
 	// whole sign-in. So one process at a time reads it, spends it and saves the

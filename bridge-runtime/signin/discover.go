@@ -156,7 +156,7 @@ func getJSON[T any](ctx context.Context, client *http.Client, address string) (*
 	}
 	document := new(T)
 	if response.StatusCode != http.StatusOK || json.UnmarshalRead(io.LimitReader(response.Body, maxMetadataBytes), document, schema.Lenient()) != nil {
-		return nil, nil //nolint:nilerr // see above
+		return nil, nil
 	}
 	return document, nil
 }

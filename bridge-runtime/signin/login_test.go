@@ -1,6 +1,7 @@
 package signin_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -144,6 +145,25 @@ func TestRefreshBeforeExpiry(t *testing.T) {
 	echo := dial(t, entry)
 	// The server never refuses the first token, so only its age can renew it.
 	harness.Eventually(t, "a refresh", func() bool { return echo() == nil && server.Counts().Refreshes > 0 })
+}
+
+func TestCancelledCallKeepsTheSignIn(t *testing.T) {
+	server, entry := start(t)
+	must(t, login(t, entry))
+	c, err := conn.Dial(t.Context(), entry, conn.Options{})
+	must(t, err)
+	defer c.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	returned := make(chan struct{})
+	server.Set(func(s *authserver.Settings) { s.OnRefresh = func() { cancel(); <-returned } })
+	server.Expire(false)
+	_, err = c.Call(ctx, "tools/call", []byte(`{"name":"echo"}`), nil)
+	close(returned)
+	fails(t, err, "canceled")
+	must(t, dial(t, entry)())
+	if got := server.Counts(); got.Refreshes != 1 || got.Revocations != 0 {
+		t.Errorf("%+v", got)
+	}
 }
 
 func TestPastedAddress(t *testing.T) {

@@ -69,10 +69,10 @@ func Status(entry config.Entry) (State, error) {
 	return SignedIn, nil
 }
 
-// Stored reports whether anything is stored for an entry.
+// Stored reports whether an entry has a stored token, or a file that may hold one.
 func Stored(entry config.Entry) bool {
-	_, err := os.Stat(storeOf(entry).path)
-	return err == nil
+	r, err := storeOf(entry).read()
+	return err != nil || r.AccessToken != ""
 }
 
 // Logout deletes an entry's stored sign-in, if it has one.

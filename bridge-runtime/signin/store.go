@@ -120,6 +120,9 @@ func (s store) encode(r record) []byte {
 
 // remove takes the lock, so that a refresh under way cannot bring the file back.
 func (s store) remove() error {
+	if _, err := os.Stat(s.path); s.err == nil && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	return s.locked(func() error {
 		if err := os.Remove(s.path); !errors.Is(err, fs.ErrNotExist) {
 			return err
