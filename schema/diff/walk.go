@@ -22,6 +22,7 @@ type walk struct {
 	parameters parameters
 	seen       map[string]bool
 	visits     int
+	weights    map[*tree.Node]int
 }
 
 // A stop is one place in both schemas.
@@ -60,7 +61,7 @@ func (p parameters) removedAt(place outline.Place) *parameter {
 // compareNotes reports changed annotations, unless told to skip them, and
 // returns the parameters that came and went.
 func (c *schemaChange) compareNotes(skip bool) parameters {
-	w := &walk{schemaChange: c, seen: map[string]bool{}}
+	w := &walk{schemaChange: c, seen: map[string]bool{}, weights: map[*tree.Node]int{}}
 	if !skip {
 		w.visit(stop{before: c.before.Top(), after: c.after.Top()})
 	}
@@ -78,7 +79,7 @@ func (w *walk) visit(s stop) {
 	var key strings.Builder
 	for _, part := range slices.Concat(s.before.Parts, s.after.Parts) {
 		fmt.Fprintf(&key, "%p", part.Node)
-		w.visits++
+		w.visits += w.weigh(part.Node)
 	}
 	if fmt.Fprint(&key, s.isNew, s.isTest); w.seen[key.String()] {
 		return
@@ -95,9 +96,28 @@ func (w *walk) visit(s stop) {
 	}
 }
 
+// weigh returns how many plain visits one to this subschema counts as.
+func (w *walk) weigh(n *tree.Node) int {
+	const bytesPerVisit, subschemasPerVisit = 256, 4
+	if w.weights[n] == 0 {
+		w.weights[n] = 1
+		for _, keyword := range n.Members {
+			if isNote(keyword.Name) || tree.ShapeOf(keyword.Name) == tree.Assertion {
+				w.weights[n] += len(keyword.Value.Append(nil)) / bytesPerVisit
+			} else {
+				w.weights[n] += (len(keyword.Value.Members) + len(keyword.Value.Items)) / subschemasPerVisit
+			}
+		}
+	}
+	return w.weights[n]
+}
+
 func (w *walk) properties(s stop) {
 	olds, news := s.before.Properties(), s.after.Properties()
-	w.visits += len(olds) * len(s.before.Parts) / 8
+	const lookupsPerVisit = 32
+	if w.visits += (len(olds) + len(news)) * (len(s.before.Parts) + len(s.after.Parts)) / lookupsPerVisit; w.visits > maxVisits {
+		return
+	}
 	renamed := renames(traitsOf(s.before, olds, news), traitsOf(s.after, news, olds))
 	from := map[string]string{}
 	for old, now := range renamed {

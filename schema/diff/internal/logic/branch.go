@@ -56,7 +56,7 @@ func (b *branch) assume(f *Formula, holds bool) bool {
 	b.assumed[f], b.trail = holds, append(b.trail, f)
 	switch f.op {
 	case opLater:
-		return b.assume(f.parts[0], holds)
+		return b.assume(f.definition(), holds)
 	case opOpaque:
 		b.opaque++
 	case opAnd:

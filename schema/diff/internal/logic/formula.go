@@ -83,6 +83,7 @@ type Formula struct {
 	values  []any           // of opAmong
 	texts   map[string]bool // of those values
 	pattern *regular.Pattern
+	define  func() *Formula
 }
 
 // A shape is what identifies a formula.
@@ -215,4 +216,19 @@ func (f *Formula) Define(definition *Formula) {
 	if f.parts == nil {
 		f.parts = []*Formula{definition}
 	}
+}
+
+// Lazy returns a stand-in that is defined when it is first looked into.
+func (sp *Space) Lazy(define func() *Formula) *Formula {
+	f := sp.Later("")
+	f.define = define
+	return f
+}
+
+// definition returns what a stand-in stands for.
+func (f *Formula) definition() *Formula {
+	if f.parts == nil {
+		f.Define(f.define())
+	}
+	return f.parts[0]
 }

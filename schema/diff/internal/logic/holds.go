@@ -41,7 +41,7 @@ func (sp *Space) Holds(f *Formula, v any) Answer {
 	case opNot:
 		return -sp.Holds(f.negated, v)
 	case opLater:
-		return sp.Holds(f.parts[0], v)
+		return sp.Holds(f.definition(), v)
 	case opIs:
 		return answer(f.kind&KindOf(v) != 0)
 	case opAmong:

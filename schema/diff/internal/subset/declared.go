@@ -15,7 +15,7 @@ import (
 type declarer struct {
 	*translator
 
-	done map[string]*entry
+	done map[string]formula
 }
 
 // A candidate is a subschema that surely, or possibly, describes a value.
@@ -25,38 +25,38 @@ type candidate struct {
 }
 
 func (t *translator) onlyDeclared() formula {
-	d := &declarer{t, map[string]*entry{}}
+	d := &declarer{t, map[string]formula{}}
 	all := t.applied(nil, t.schema.Root, t.True)
 	return t.And(d.names(all), d.within(all))
 }
 
-// below is the assumption for a value below the root.
-func (d *declarer) below(candidates []candidate) formula {
-	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return !c.node.Is('{') })
-	if len(candidates) == 0 {
+// below is the assumption for a value below the root. It is lazy, as recursive
+// schemas can describe a value in far more combinations than a search visits.
+func (d *declarer) below(all []candidate) formula {
+	d.Spend(len(all))
+	var candidates []candidate
+	var key []byte
+	nested, seen := false, map[candidate]bool{}
+	for _, c := range all {
+		if c.node.Is('{') && !seen[c] {
+			candidates, seen[c], nested = append(candidates, c), true, nested || hasSubschemas(c.node)
+			key = fmt.Appendf(key, "%p%t", c.node, c.sure)
+		}
+	}
+	if !nested {
 		return d.True
 	}
-	key := ""
-	for _, c := range candidates {
-		key += fmt.Sprintf("%p%t", c.node, c.sure)
+	if d.done[string(key)] == nil {
+		d.done[string(key)] = d.Lazy(func() formula { return d.describe(candidates) })
 	}
-	e := d.done[key]
-	switch {
-	case e == nil:
-	case e.formula != nil:
-		return e.formula
-	default:
-		if e.standIn == nil {
-			e.standIn = d.Later("")
-		}
-		return e.standIn
-	}
-	e = &entry{}
-	d.done[key] = e
-	if e.formula = d.describe(candidates); e.standIn != nil {
-		e.standIn.Define(e.formula)
-	}
-	return e.formula
+	return d.done[string(key)]
+}
+
+func hasSubschemas(n *tree.Node) bool {
+	return slices.ContainsFunc(n.Members, func(keyword tree.Member) bool {
+		shape := tree.ShapeOf(keyword.Name)
+		return shape != tree.Annotation && shape != tree.Assertion
+	})
 }
 
 func (d *declarer) describe(candidates []candidate) formula {

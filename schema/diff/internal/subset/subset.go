@@ -144,15 +144,15 @@ func (p *Pair) refute(verdict *Verdict, assume Assumptions) (doubt string) {
 	solver := p.space.NewSolver(assume.SafeNumbers)
 	values := p.inner.root()
 	if assume.OnlyDeclared {
-		if values = p.arguments(solver); p.inner.fault != "" {
-			return p.inner.fault
-		}
+		values = p.arguments(solver)
 	}
 	waived := map[ruleID]bool{}
 	for {
 		outer := p.outer.loosen(assume.IgnoreUnknown, waived)
 		result := objectFirst(solver, solver.And(values, solver.Not(outer.root())))
 		switch {
+		case p.inner.fault != "": // the assumptions are translated as they are needed
+			return p.inner.fault
 		case result.Answer == logic.No:
 			return ""
 		case result.Answer == logic.Maybe:
