@@ -33,6 +33,7 @@ func (a *app) commands() []*cli.Command {
 	return []*cli.Command{
 		a.generateCommand(),
 		a.runCommand(),
+		a.diffCommand(),
 		a.listCommand(),
 		a.callCommand(),
 		a.doctorCommand(),

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/pibridge/pibridge/schema"
+	"github.com/pibridge/pibridge/schema/diff"
+)
+
+func (a *app) diffCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "diff",
+		Usage:     "compare two surfaces: prove a change safe, or show a call that breaks",
+		ArgsUsage: "OLD [NEW]",
+		Description: "Each side is a lock, a generated folder, a saved tools/list result, or git:REF:PATH.\n" +
+			"Without NEW it is the live servers. The exit status is 1 if a finding reaches --fail-on.\n\n" +
+			"Examples:\n" +
+			"  pibridge diff .pi/extensions/pibridge --config servers.json\n" +
+			"  pibridge diff git:main:.pi/extensions/pibridge .pi/extensions/pibridge\n" +
+			"  pibridge diff tools-v1.json tools-v2.json --format markdown",
+		Flags: []cli.Flag{
+			configFlag(),
+			&cli.StringSliceFlag{Name: "skip", Usage: "leave `SERVER` out of both sides, and do not start it"},
+			&cli.StringFlag{Name: "format", Value: "text", Usage: "print `FORMAT`: text, json, markdown or github"},
+			&cli.StringFlag{
+				Name: "fail-on", Value: diff.Unknown.String(),
+				Usage: "exit 1 on `LEVEL` or worse: breaking, unknown, review, compatible, or never",
+			},
+			&cli.BoolFlag{Name: "strict", Usage: "assume nothing of what callers send or ignore"},
+			&cli.StringFlag{Name: "ignore", TakesFile: true, Usage: "accept the findings whose fingerprints are in `FILE`"},
+		},
+		Action: a.diff,
+	}
+}
+
+// never is the --fail-on level that no finding reaches.
+const never = diff.Breaking + 1
+
+func (a *app) diff(ctx context.Context, cmd *cli.Command) error {
+	failOn, err := checkDiffUsage(cmd)
+	if err != nil {
+		return err
+	}
+	ignored, err := readIgnoreFile(cmd.String("ignore"))
+	if err != nil {
+		return err
+	}
+	before, after, err := a.sides(ctx, cmd)
+	if err != nil {
+		return err
+	}
+	all := diff.Compare(before.Surface, after.Surface, diff.Options{Strict: cmd.Bool("strict")})
+	findings, unused := diff.Ignore(all, ignored)
+	switch cmd.String("format") {
+	case "json":
+		err = diff.WriteJSON(a.stdout, findings)
+	case "markdown":
+		err = diff.WriteMarkdown(a.stdout, findings)
+	case "github":
+		err = diff.WriteGitHub(a.stdout, findings, failOn, after.fileOr(before))
+	default:
+		err = diff.WriteText(a.stdout, findings, useColor(a.stdout))
+	}
+	if accepted := len(all) - len(findings); accepted > 0 {
+		a.say("%s accepts %s", cmd.String("ignore"), schema.Count(accepted, "finding"))
+	}
+	for _, entry := range unused {
+		a.say("warning: %s:%d: %s matches nothing, and can be removed", cmd.String("ignore"), entry.Line, entry.Fingerprint)
+	}
+	if err == nil && diff.Reaches(findings, failOn) {
+		return exitStatus(1)
+	}
+	return err
+}
+
+// checkDiffUsage finds mistakes before any server is started.
+func checkDiffUsage(cmd *cli.Command) (failOn diff.Level, err error) {
+	if cmd.NArg() < 1 || cmd.NArg() > 2 {
+		return 0, errors.New("diff takes OLD and, unless it is the live servers, NEW; see pibridge diff --help")
+	}
+	if format := cmd.String("format"); !slices.Contains([]string{"text", "json", "markdown", "github"}, format) {
+		return 0, fmt.Errorf("--format: %q is not a format; use text, json, markdown or github", format)
+	}
+	if cmd.String("fail-on") == "never" {
+		return never, nil
+	}
+	if err := failOn.UnmarshalText([]byte(cmd.String("fail-on"))); err != nil {
+		return 0, fmt.Errorf("--fail-on: %w", err)
+	}
+	return failOn, nil
+}
+
+func readIgnoreFile(path string) ([]diff.IgnoreEntry, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("--ignore: %w", err)
+	}
+	entries, err := diff.ParseIgnore(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return entries, nil
+}
