@@ -67,7 +67,7 @@ func (b *birth) start(pi func(Launch) (*exec.Cmd, func(), error)) (process *driv
 	}
 	launch := Launch{Extension: b.from.extension, Entries: b.servers, Dir: b.Request.Dir, Env: b.from.env}
 	if b.Adapter != piAdapter {
-		cmd, err := adapterCommand(b.adapter, b.Request.Dir, b.from.env)
+		cmd, err := b.adapter.Cmd(b.Request.Dir, b.from.env)
 		if err != nil {
 			return nil, err
 		}
@@ -88,10 +88,6 @@ func (b *birth) start(pi func(Launch) (*exec.Cmd, func(), error)) (process *driv
 	}
 	defer release()
 	return driver.Start(cmd, b.mark)
-}
-
-func adapterCommand(adapter acp.Adapter, dir string, _ []string) (*exec.Cmd, error) {
-	return adapter.Cmd(dir)
 }
 
 func (b *birth) piArgs() ([]string, error) {

@@ -102,7 +102,7 @@ func planChild(in *startInput, from *setting, limits store.Limits) (*plan, error
 	p.Profile = p.request.Snapshot.Profile
 	adapter, err := findAdapter(p.Adapter)
 	if err == nil && p.Adapter != piAdapter {
-		if _, err := adapterCommand(adapter, p.request.Dir, from.env); err != nil {
+		if _, err := adapter.Cmd(p.request.Dir, from.env); err != nil {
 			return nil, invalid("%v", err)
 		}
 	}

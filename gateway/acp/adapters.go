@@ -10,9 +10,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -94,7 +92,7 @@ func Find(name string) (Adapter, error) {
 // Installed returns the sorted names of the adapters whose commands exist.
 func (all Adapters) Installed() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool {
-		_, err := all[name].Cmd("")
+		_, err := all[name].Cmd("", nil)
 		return err != nil
 	})
 }
@@ -159,36 +157,3 @@ func explain(err error) string {
 	return fmt.Sprintf("%q has the wrong type", strings.TrimPrefix(string(semantic.JSONPointer), "/"))
 }
 
-// Cmd returns the adapter's command, not started, with its variables expanded.
-// Its environment is this process's, less pibridge's own, and then Env.
-func (a Adapter) Cmd(dir string) (*exec.Cmd, error) {
-	var unset error
-	reference := regexp.MustCompile(`^~/|\$\{\w+\}`)
-	expand := func(text string) string {
-		return reference.ReplaceAllStringFunc(text, func(match string) string {
-			if match == "~/" {
-				return os.Getenv("HOME") + "/"
-			}
-			value, ok := os.LookupEnv(match[2 : len(match)-1])
-			if !ok {
-				unset = fmt.Errorf("adapter %q uses %s, which is not set", a.Name, match)
-			}
-			return value
-		})
-	}
-	path, err := exec.LookPath(expand(a.Command))
-	if err != nil || !filepath.IsAbs(path) { // a relative one would be the project's to choose
-		return nil, cmp.Or(unset, fmt.Errorf("adapter %q cannot find its command %q: install it, or in %s give its "+
-			"absolute path as command, with any arguments in args", a.Name, a.Command, SettingsPath()))
-	}
-	cmd := exec.Command(path)
-	for _, arg := range a.Args {
-		cmd.Args = append(cmd.Args, expand(arg))
-	}
-	cmd.Dir = dir
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "PIBRIDGE_") })
-	for name, value := range a.Env {
-		cmd.Env = append(cmd.Env, name+"="+expand(value))
-	}
-	return cmd, unset
-}

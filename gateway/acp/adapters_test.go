@@ -21,8 +21,7 @@ func saveSettings(t *testing.T, text string) {
 
 func TestSettingsAreLaidOverTheShippedAdapters(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	t.Setenv("MY_KEY", "secret")
-	t.Setenv("PIBRIDGE_CONFIG", "the root's servers")
+	t.Setenv("MY_KEY", "not the caller's")
 	saveSettings(t, "\ufeff"+`{"version": 1, "adapters": {
 		"qwen": {"command": "/bin/sh", "env": {"KEY": "$1 ${MY_KEY}"}}, // the rest stays as shipped
 		"fork": {"protocol": "pi", "command": "/bin/sh", "args": ["${UNSET_HERE}"]},
@@ -31,14 +30,17 @@ func TestSettingsAreLaidOverTheShippedAdapters(t *testing.T) {
 	if err != nil || !slices.Equal(all.Installed(), []string{"qwen"}) || all["qwen"].Mode != "default" || all["fork"].Protocol != PiRPC {
 		t.Fatalf("%+v, %v", all, err)
 	}
-	cmd, err := all["qwen"].Cmd("/")
+	cmd, err := all["qwen"].Cmd("/", []string{"MY_KEY=secret", "PIBRIDGE_CONFIG=servers"})
 	if err != nil || cmd.String() != "/bin/sh --acp" || !slices.Contains(cmd.Env, "KEY=$1 secret") || strings.Contains(strings.Join(cmd.Env, " "), "PIBRIDGE_") {
 		t.Errorf("%v, %v", cmd, err)
 	}
 	for name, want := range map[string]string{"fork": "${UNSET_HERE}, which is not set", "claude-code": `cannot find its command "claude-agent-acp"`} {
-		if _, err := all[name].Cmd("/"); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := all[name].Cmd("/", nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", name, err)
 		}
+	}
+	if cmd, err := (Adapter{Command: "sh"}).Cmd("/", []string{"PATH=.:/bin"}); err != nil || cmd.Path != "/bin/sh" {
+		t.Errorf("with the caller's PATH: %v, %v", cmd, err)
 	}
 	if _, err := Find("codex"); err == nil || !strings.Contains(err.Error(), "pi, claude-code, fork, qwen") {
 		t.Error(err)

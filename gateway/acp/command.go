@@ -1,0 +1,69 @@
+package acp
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Cmd returns the adapter's command, not started. Its PATH and variables come
+// from env, or from this process if that is nil. It inherits them, less
+// pibridge's own, and then gets the adapter's.
+func (a Adapter) Cmd(dir string, env []string) (*exec.Cmd, error) {
+	if env == nil {
+		env = os.Environ()
+	}
+	variables := map[string]string{}
+	for _, pair := range env {
+		name, value, _ := strings.Cut(pair, "=")
+		variables[name] = value
+	}
+	var unset error
+	reference := regexp.MustCompile(`^~/|\$\{\w+\}`)
+	expand := func(text string) string {
+		return reference.ReplaceAllStringFunc(text, func(match string) string {
+			if match == "~/" {
+				return variables["HOME"] + "/"
+			}
+			value, ok := variables[match[2:len(match)-1]]
+			if !ok {
+				unset = fmt.Errorf("adapter %q uses %s, which is not set", a.Name, match)
+			}
+			return value
+		})
+	}
+	path := findProgram(expand(a.Command), variables["PATH"])
+	if path == "" {
+		return nil, cmp.Or(unset, fmt.Errorf("adapter %q cannot find its command %q: install it, or in %s give its "+
+			"absolute path as command, with any arguments in args", a.Name, a.Command, SettingsPath()))
+	}
+	cmd := exec.Command(path)
+	for _, arg := range a.Args {
+		cmd.Args = append(cmd.Args, expand(arg))
+	}
+	cmd.Dir = dir
+	cmd.Env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, "PIBRIDGE_") })
+	for name, value := range a.Env {
+		cmd.Env = append(cmd.Env, name+"="+expand(value))
+	}
+	return cmd, unset
+}
+
+// findProgram returns an absolute path, or "". A relative one would be the project's to choose.
+func findProgram(command, searchPath string) string {
+	folders := filepath.SplitList(searchPath)
+	if strings.Contains(command, "/") {
+		folders = []string{""}
+	}
+	for _, folder := range folders {
+		if path, err := exec.LookPath(filepath.Join(folder, command)); err == nil && filepath.IsAbs(filepath.Join(folder, command)) {
+			return path
+		}
+	}
+	return ""
+}
