@@ -3,6 +3,7 @@ package validate
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
@@ -77,18 +78,30 @@ type pattern struct {
 	meter *meter
 }
 
-// compilePattern reads source in Unicode mode, as JSON Schema asks. Servers
-// also write escapes such as \_ that only the older mode allows.
-func (m *meter) compilePattern(source string) (jsonschema.Regexp, error) {
-	stack := regexp2.OptionMaxBacktrackingStackSize(maxBacktracking)
-	re, err := regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode, stack)
-	if err != nil {
-		re, err = regexp2.Compile(source, regexp2.ECMAScript, stack)
+func (m *meter) compilePattern(source string) (_ jsonschema.Regexp, err error) {
+	for _, dialect := range dialects(source) {
+		var re *regexp2.Regexp
+		if re, err = regexp2.Compile(source, dialect, regexp2.OptionMaxBacktrackingStackSize(maxBacktracking)); err == nil {
+			return &pattern{re, m}, nil
+		}
 	}
-	if err != nil {
-		return nil, err
+	return nil, err
+}
+
+// dialects returns the ways to read a pattern, the likeliest first. JSON Schema
+// asks for Unicode mode. Servers also write escapes such as \_ that only the
+// older mode allows, and the syntax of Go, Python or Rust, some of which
+// ECMAScript takes for plain letters, so that no valid argument would match.
+func dialects(source string) []regexp2.RegexOptions {
+	has := func(mark string) bool { return strings.Contains(source, mark) }
+	switch {
+	case has("[[:") || has("[^[:") || has(":]]"):
+		return []regexp2.RegexOptions{regexp2.RE2}
+	case has(`\p`) || has(`\P`) || has(`\x{`):
+		return []regexp2.RegexOptions{regexp2.ECMAScript | regexp2.Unicode, regexp2.RE2}
+	default:
+		return []regexp2.RegexOptions{regexp2.ECMAScript | regexp2.Unicode, regexp2.ECMAScript, regexp2.RE2}
 	}
-	return &pattern{re, m}, nil
 }
 
 func (p *pattern) MatchString(text string) bool {

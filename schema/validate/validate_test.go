@@ -57,6 +57,9 @@ var verdicts = []struct{ name, schema, valid, invalid, want string }{
 	{"dangling", `{"type":"object","oneOf":[{"$ref":"#/a"},{"$ref":"#/b"}],"not":{"$ref":"#/c"},"unevaluatedProperties":false}`, `{"a":1}`, `1`, `must be object, not number`},
 	{"lookahead and backreference", `{"pattern":"^(?!x)(\\w)\\1$"}`, `"aa"`, `"xx"`, `"xx" must match the pattern ^(?!x)(\w)\1$`},
 	{"Unicode classes", `{"pattern":"^\\p{L}.$"}`, `"é😀"`, `"1a"`, `"1a" must match the pattern ^\p{L}.$`},
+	{"Unicode classes beside loose escapes", `{"pattern":"^[\\p{L}\\_\\@]\\pL$"}`, `"é名"`, `"p1"`, `"p1" must match the pattern ^[\p{L}\_\@]\pL$`},
+	{"POSIX classes", `{"pattern":"^[[:alpha:]]+$"}`, `"ab"`, `"a]"`, `"a]" must match the pattern ^[[:alpha:]]+$`},
+	{"Python's named groups", `{"pattern":"^(?P<x>a)b$"}`, `"ab"`, `"b"`, `"b" must match the pattern ^(?P<x>a)b$`},
 	{"loose escapes", `{"pattern":"^[\\w-.]\\_\\d$"}`, `"-_1"`, `"-_1\n"`, `"-_1\n" must match the pattern ^[\w-.]\_\d$`},
 	{"names", `{"propertyNames":{"maxLength":1}}`, `{"a":1}`, `{"ab":1}`, `the property name "ab" is refused (must have at most 1 characters, not 2)`},
 	{
