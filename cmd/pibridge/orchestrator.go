@@ -98,11 +98,7 @@ func supervise(session generator.Session, root *gateway.Root) (syscall.WaitStatu
 		return 0, err
 	}
 	signals := make(chan os.Signal, 8)
-	for _, passed := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
-		if !signal.Ignored(passed) { // as under nohup, which pi must inherit
-			signal.Notify(signals, passed)
-		}
-	}
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	pi.Stdin, pi.Stdout, pi.Stderr = os.Stdin, os.Stdout, os.Stderr
 	err = pi.Start()
 	release()
