@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,6 +83,10 @@ func (b *birth) start(pi func(Launch) (*exec.Cmd, func(), error)) (process *driv
 	if tools := b.Request.Snapshot.Tools; tools != nil {
 		launch.Tools = append(slices.Clone(tools), piNames(b.Request.Limits.Tools)...)
 	}
+	if launch.Env == nil {
+		launch.Env = os.Environ()
+	}
+	launch.Env = driver.Marked(launch.Env, b.mark) // for its shim, which starts before it does
 	cmd, release, err := pi(launch)
 	if err != nil {
 		return nil, err
@@ -103,7 +108,8 @@ func (b *birth) piArgs() ([]string, error) {
 	}
 	chosen, err := b.Request.Snapshot.PiArgs(b.from.Parent, b.folder, piNames(b.Request.Limits.Tools))
 	args := slices.Concat(own, b.from.piArgs, chosen)
-	if model := b.Request.Snapshot.Model; b.from.apiKey != "" && (model == "" && provider(b.from.Model) == b.from.keyProvider || provider(model) == b.from.keyProvider) {
+	// pi would send the key to whichever provider the child has.
+	if b.from.apiKey != "" && provider(cmp.Or(b.Request.Snapshot.Model, b.from.Model)) == b.from.keyProvider {
 		args = append(args, "--api-key", b.from.apiKey)
 	}
 	// The parent's verdict is on its own project. For another, or where no pi

@@ -41,8 +41,7 @@ type Launch struct {
 	Tools []string
 	Dir   string
 	Args  []string
-	// Env is the environment, or nil for this process's.
-	Env []string
+	Env   []string
 	// Pi is pi's command, or nil for the usual one.
 	Pi []string
 }

@@ -47,9 +47,6 @@ func (g *Gateway) issue(s *session) *life {
 func (g *Gateway) begin(s *session, from setting) {
 	l, previous, gone := g.issue(s), s.gone, make(chan struct{})
 	s.Status, s.Reason, s.Cleared, s.EndedAt, s.gone = store.Starting, "", false, time.Time{}, gone
-	if s.parent != nil && s.parent.Hosted {
-		s.Origin = cmp.Or(from.transcript, s.Origin)
-	}
 	s.setting = from.below(&s.Record)
 	if s.parent != nil { // after a restart the parent may have lower limits than it had
 		own := s.Request.Limits

@@ -101,7 +101,7 @@ func tools() []tool {
 		name: "session_list", description: "List the agents below you.",
 		properties: onlyAlive, readOnly: true, run: decoding((*Gateway).sessionList),
 	}, {
-		name: "session_tree", description: "Show the agents below you as a tree.",
+		name: "session_tree", description: "Show yourself and the agents below you as a tree.",
 		properties: onlyAlive, readOnly: true, run: decoding((*Gateway).sessionTree),
 	}, {
 		name: messageParent, description: "Tell the agent that started you something now. It does not reply.",

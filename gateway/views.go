@@ -78,5 +78,5 @@ func (g *Gateway) sessionTree(_ context.Context, c call, in *listInput) (any, er
 		}
 		return nodes
 	}
-	return map[string]any{"tree": grow(c.caller)}, nil
+	return map[string]any{"tree": []node{{c.caller.Descriptor, grow(c.caller)}}}, nil
 }

@@ -87,6 +87,9 @@ func (g *Gateway) enqueue(s *session, text string, asker *session) *job {
 	if text != "" {
 		j.texts = []string{text}
 	}
+	if s.parent != nil && s.parent.Hosted {
+		s.Origin = cmp.Or(s.parent.setting.transcript, s.Origin)
+	}
 	if s.jobs = append(s.jobs, j); !s.Busy {
 		s.Busy, s.BusySince, s.Activity, s.StopReason, s.Reason = true, time.Now().Truncate(time.Millisecond), "starting", "", ""
 	}

@@ -61,6 +61,8 @@ class Inbox {
   #closing = new AbortController();
   /** Deliveries take turns, or two could both find a message new. @type {Promise<unknown>} */
   #turn = Promise.resolve();
+  /** The messages that pi has been sent since a run last ended. It may still hold them in a queue. @type {Set<string>} */
+  #sent = new Set();
 
   /**
    * @param {Pi} pi
@@ -102,12 +104,11 @@ class Inbox {
    * @returns {Promise<boolean>} whether a message was delivered
    */
   async endOfRun(goesOn, signal) {
+    this.#sent.clear();
     for (let failures = 0; !signal?.aborted && !this.#closing.signal.aborted; ) {
       try {
-        // oxlint-disable-next-line no-await-in-loop -- each request depends on the one before
         const { state, delivered } = await this.#deliver(() => goesOn);
         if (delivered || !goesOn || !this.#headless || !state.expecting) return delivered;
-        // oxlint-disable-next-line no-await-in-loop -- as above
         await this.#ask({ after: state.cursor }, signal);
         failures = 0;
       } catch (error) {
@@ -116,7 +117,6 @@ class Inbox {
           this.#bridge.notify(`cannot wait for the agents of ${this.#server}: ${error}`);
           break;
         }
-        // oxlint-disable-next-line no-await-in-loop -- as above
         await timers.setTimeout(INBOX_RETRY_MS * failures);
       }
     }
@@ -129,11 +129,9 @@ class Inbox {
     const idle = () => !this.#headless && this.#context.isIdle();
     for (let pause = INBOX_RETRY_MS; !signal.aborted; ) {
       try {
-        // oxlint-disable-next-line no-await-in-loop -- a long poll
         await this.#followOnce(idle, signal);
         pause = INBOX_RETRY_MS;
       } catch {
-        // oxlint-disable-next-line no-await-in-loop -- a back-off
         await timers.setTimeout(pause, undefined, { ref: false });
         pause = Math.min(2 * pause, INBOX_LONGEST_RETRY_MS);
       }
@@ -173,9 +171,9 @@ class Inbox {
         for (const item of state.usage) if (!known.has(item.id)) this.#appendUsage(item);
         const ack = [...state.usage, ...state.messages.filter(({ id }) => known.has(id))].map(({ id }) => id);
         if (ack.length === 0) break;
-        // oxlint-disable-next-line no-await-in-loop -- the answer may hold more
         state = await this.#ask({ ack });
       }
+      state.messages = state.messages.filter(({ id }) => !this.#sent.has(id));
       const delivered = state.messages.length > 0 && mayTell();
       if (delivered) this.#send(state.messages);
       return { state, delivered };
@@ -210,6 +208,7 @@ class Inbox {
 
   /** @param {InboxState["messages"]} messages */
   #send(messages) {
+    for (const { id } of messages) this.#sent.add(id);
     this.#pi.sendMessage(
       {
         customType: INBOX_MESSAGE_TYPE,
