@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"os/exec"
+	"slices"
 	"sync"
 	"time"
 
@@ -139,8 +140,8 @@ func (g *Gateway) Close() {
 	g.mu.Unlock()
 	g.cancel()
 	g.tasks.Wait()
-	for i := len(g.cleanup) - 1; i >= 0; i-- {
-		g.cleanup[i]()
+	for _, undo := range slices.Backward(g.cleanup) {
+		undo()
 	}
 	if db, err := g.db(); err == nil {
 		_ = db.Close()

@@ -34,7 +34,7 @@ type rawParams struct {
 func (p *rawParams) UnmarshalJSON(data []byte) error {
 	var members struct {
 		Meta mcp.Meta       `json:"_meta"`
-		Rest jsontext.Value `json:",embed"`
+		Rest jsontext.Value `json:",embed"` //nolint:staticcheck // it knows only the option's former name
 	}
 	err := json.Unmarshal(data, &members, schema.Lenient())
 	p.Meta, p.input = members.Meta, members.Rest

@@ -10,7 +10,7 @@ import (
 type refusal struct {
 	Code    string         `json:"error"`
 	Message string         `json:"message"`
-	Facts   map[string]any `json:",embed"`
+	Facts   map[string]any `json:",embed"` //nolint:staticcheck // it knows only the option's former name
 }
 
 func refuse(code, format string, args ...any) *refusal {

@@ -89,7 +89,7 @@ func (a *agent) Run(ctx context.Context, prompt string) driver.Outcome {
 	case <-t.over:
 		return t.outcome()
 	case <-a.silent:
-		return driver.Outcome{Text: t.outcome().Text, Stop: driver.Failed, Err: a.process.Err()}
+		return driver.Outcome{Text: t.text, Stop: driver.Failed, Err: a.process.Err()}
 	}
 }
 

@@ -88,19 +88,20 @@ func (f Folder) Dial(ctx context.Context, gateway string) (conn net.Conn, err er
 // atSocket calls use with an address of the gateway's socket. If the path is
 // too long for one, the address leads through a temporary link to the folder.
 func (f Folder) atSocket(gateway string, use func(*net.UnixAddr) error) error {
-	if len(f.file(gateway, ".sock")) > maxSocketPath {
+	path := f.file(gateway, ".sock")
+	if len(path) > maxSocketPath {
 		short, err := os.MkdirTemp("/tmp", "pibridge") // TMPDIR may be as long as the folder's path
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(short)
+		defer func() { _ = os.RemoveAll(short) }()
 		link := filepath.Join(short, "state")
 		if err := os.Symlink(string(f), link); err != nil {
 			return err
 		}
-		f = Folder(link)
+		path = Folder(link).file(gateway, ".sock")
 	}
-	return use(&net.UnixAddr{Net: "unix", Name: f.file(gateway, ".sock")})
+	return use(&net.UnixAddr{Net: "unix", Name: path})
 }
 
 // ErrShared says that the user has a shared gateway already.

@@ -96,7 +96,7 @@ func TestUnreadableRecordsAreLeftAlone(t *testing.T) {
 func TestManyOpenANewDatabaseAtOnce(t *testing.T) {
 	f := Folder(t.TempDir())
 	var openers sync.WaitGroup
-	for _, id := range strings.Split("abcdefghijklmnop", "") {
+	for id := range strings.SplitSeq("abcdefghijklmnop", "") {
 		openers.Go(func() {
 			db, err := f.Open()
 			if err == nil {

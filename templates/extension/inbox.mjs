@@ -105,14 +105,15 @@ class Inbox {
    */
   async endOfRun(goesOn, signal) {
     this.#sent.clear();
-    for (let failures = 0; !signal?.aborted && !this.#closing.signal.aborted; ) {
+    const abandoned = () => signal?.aborted || this.#closing.signal.aborted;
+    for (let failures = 0; !abandoned(); ) {
       try {
         const { state, delivered } = await this.#deliver(() => goesOn);
         if (delivered || !goesOn || !this.#headless || !state.expecting) return delivered;
         await this.#ask({ after: state.cursor }, signal);
         failures = 0;
       } catch (error) {
-        if (!this.#headless || signal?.aborted) break;
+        if (!this.#headless || abandoned()) break;
         if (++failures === INBOX_PATIENCE) {
           this.#bridge.notify(`cannot wait for the agents of ${this.#server}: ${error}`);
           break;
