@@ -64,7 +64,7 @@ func TestContainmentSuite(t *testing.T) {
 func acceptsConstant(accepting, constant string) bool {
 	var members map[string]jsontext.Value
 	compiled, err := oracle(accepting)
-	return err == nil && json.Unmarshal([]byte(constant), &members) == nil && len(members) == 1 &&
+	return err == nil && json.Unmarshal([]byte(constant), &members) == nil && len(members) == 1 && members["const"] != nil &&
 		accepts(compiled, string(members["const"]))
 }
 

@@ -126,10 +126,20 @@ func compareTools(server string, before, after *schema.Server, options Options) 
 				}
 				r.toolChanged(olds[name], news[name], options)
 			}
-			findings[i] = r.findings
+			findings[i] = distinct(r.findings)
 			return nil
 		})
 	}
 	_ = group.Wait() // no task returns an error
 	return slices.Concat(findings...)
+}
+
+// distinct drops repeats: references can lead to one change by several paths.
+func distinct(findings []Finding) []Finding {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		repeated := seen[f.Fingerprint]
+		seen[f.Fingerprint] = true
+		return repeated
+	})
 }

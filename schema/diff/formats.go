@@ -89,8 +89,9 @@ func WriteMarkdown(w io.Writer, findings []Finding) error {
 	return err
 }
 
+// markdownItem starts no line with a code span, whose backticks could open a fence.
 func markdownItem(f Finding) string {
-	item := fmt.Sprintf("- **%s** %s<br>\n  %s<br>\n", code(f.subject()), f.Rule, code(f.Message))
+	item := fmt.Sprintf("- **%s** %s<br>\n  Change: %s<br>\n", code(f.subject()), f.Rule, code(f.Message))
 	if f.Example != nil {
 		item += "  Example: " + code(f.shortExample()) + "<br>\n"
 	}

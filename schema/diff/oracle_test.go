@@ -21,9 +21,16 @@ func oracle(source string) (*jsonschema.Schema, error) {
 	return compiler.Compile("schema://oracle/")
 }
 
-func accepts(schema *jsonschema.Schema, instance string) bool {
+func parse(instance string) any {
 	v, err := jsonschema.UnmarshalJSON(strings.NewReader(instance))
-	return err == nil && schema.Validate(v) == nil
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func accepts(schema *jsonschema.Schema, instance string) bool {
+	return schema.Validate(parse(instance)) == nil
 }
 
 // separates reports whether the first schema accepts an example and the second refuses it.

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
 	"github.com/pibridge/pibridge/schema/diff"
 )
 
@@ -23,8 +21,7 @@ func TestRandomPairs(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(*seed, 0))}
 	var values []any
 	for _, v := range append(several(g, 400, 400, func() any { return g.value(3) }), someScalars...) {
-		parsed, _ := jsonschema.UnmarshalJSON(strings.NewReader(jsonText(v)))
-		values = append(values, parsed)
+		values = append(values, parse(jsonText(v)))
 	}
 	counts, inputs := map[diff.Level]int{}, 0
 	for range *pairs {
@@ -49,11 +46,21 @@ func TestRandomPairs(t *testing.T) {
 			}
 		}
 		if verdict(findings) == diff.Compatible {
-			inputs += checkProof(t, before, after, values)
+			// Random values seldom fit an intricate schema. Examples against another change do.
+			edges := values[:len(values):len(values)]
+			for _, f := range compareMember(t, "inputSchema", before, jsonText(g.mutate(g.mutate(second))), strict) {
+				if f.Example != nil {
+					edges = append(edges, parse(string(f.Example)))
+				}
+			}
+			inputs += checkProof(t, before, after, edges)
 		}
-		// The default assumptions only ever take inputs away.
-		if relaxed := compareMember(t, "inputSchema", before, after, diff.Options{}); verdict(findings) == diff.Compatible && verdict(relaxed) != diff.Compatible {
-			t.Fatalf("%s\n%s\n%s", before, after, text(relaxed))
+		// The default assumptions only ever take values away.
+		for _, f := range slices.Concat(compareMember(t, "inputSchema", before, after, diff.Options{}),
+			compareMember(t, "outputSchema", after, before, diff.Options{})) {
+			if f.Level == diff.Breaking && (verdict(findings) == diff.Compatible || !separates(before, after, string(f.Example))) {
+				t.Fatalf("%s\n%s\n%s", before, after, text([]diff.Finding{f}))
+			}
 		}
 	}
 	t.Logf("verdicts %v; %d valid old inputs tried on the compatible pairs", counts, inputs)
@@ -80,4 +87,34 @@ func checkProof(t *testing.T, before, after string, values []any) int {
 		}
 	}
 	return len(valid)
+}
+
+// TestMalformedSchemas gives keywords values of any shape. No verdict can be
+// checked on such a schema, but each comparison must end in sound findings.
+func TestMalformedSchemas(t *testing.T) {
+	g := generator{rand.New(rand.NewPCG(*seed, 1))}
+	keywords := strings.Fields(`$ref $dynamicRef $id $schema type enum required dependentRequired dependencies pattern
+		uniqueItems minimum exclusiveMinimum multipleOf maxLength minContains minProperties items additionalItems contains
+		additionalProperties propertyNames not if then unevaluatedItems unevaluatedProperties allOf anyOf oneOf prefixItems
+		properties patternProperties dependentSchemas description format nullable`)
+	var junk func(depth int) any
+	junk = func(depth int) any {
+		s, ok := g.schema(1, false).(object)
+		if depth == 0 || !ok {
+			return oneOf(g, g.value(2), "#", "#/properties/a", "(", "string")
+		}
+		part := junk(depth - 1)
+		s[oneOf(g, keywords...)] = oneOf(g, part, any([]any{part}), any(object{"a": part}))
+		return s
+	}
+	for range *pairs {
+		first := object{"properties": object{"a": junk(g.IntN(4))}}
+		before, after := jsonText(first), jsonText(object{"allOf": []any{first, junk(g.IntN(3))}})
+		for _, f := range slices.Concat(compareMember(t, "inputSchema", before, after, diff.Options{}),
+			compareMember(t, "outputSchema", before, after, diff.Options{})) {
+			if f.Message == "" || (f.Level == diff.Breaking) != f.Example.IsValid() {
+				t.Fatalf("%s\n%s\n%+v", before, after, f)
+			}
+		}
+	}
 }

@@ -14,6 +14,9 @@ import (
 const (
 	// minLikeness is the least weighted share of words that a rename keeps.
 	minLikeness = 0.45
+	// loneBonus lets a shared shape suffice where one name went, one came, and
+	// neither is described.
+	loneBonus = 0.2
 	// maxRenamePairs bounds the search, which compares all that went with all
 	// that came. Past it no rename is suggested.
 	maxRenamePairs = 250_000
@@ -71,7 +74,11 @@ func renames(gone, added map[string]traits) map[string]string {
 	var pairs []pair
 	for from, a := range gone {
 		for to, b := range added {
-			if likeness := a.likeness(b); likeness >= minLikeness {
+			likeness := a.likeness(b)
+			if len(gone)*len(added) == 1 && len(a.description)+len(b.description) == 0 {
+				likeness += loneBonus
+			}
+			if likeness >= minLikeness {
 				pairs = append(pairs, pair{from, to, likeness})
 			}
 		}

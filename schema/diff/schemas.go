@@ -101,6 +101,9 @@ func (c *schemaChange) compareValues(parameters parameters) {
 	for _, refusal := range verdict.Refusals {
 		c.refusal(refusal, parameters)
 	}
+	if verdict.More != nil {
+		c.add(c.breaking, c.pointer, "more breaks in "+c.whole+" than is listed", old, now).Example = verdict.More
+	}
 	if verdict.Doubt != "" {
 		message := "the schema of " + c.whole + " changed, and there is neither proof nor example: "
 		if len(verdict.Refusals) > 0 {
@@ -196,7 +199,7 @@ func (c *schemaChange) parameters(parameters parameters, verdict subset.Verdict)
 		involved := slices.ContainsFunc(verdict.Refusals, func(r subset.Refusal) bool {
 			return r.Named && r.Name == name || slices.Contains(r.Path, name)
 		})
-		if !involved && verdict.Doubt == "" {
+		if !involved && verdict.Doubt == "" && verdict.More == nil {
 			c.add(parameterAdded, added.pointer(), c.name(added.path)+" is new")
 		}
 	}

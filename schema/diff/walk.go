@@ -118,7 +118,9 @@ func (w *walk) properties(s stop) {
 	if w.visits += (len(olds) + len(news)) * (len(s.before.Parts) + len(s.after.Parts)) / lookupsPerVisit; w.visits > maxVisits {
 		return
 	}
-	renamed := renames(traitsOf(s.before, olds, news), traitsOf(s.after, news, olds))
+	gone, added := traitsOf(s.before, olds, news), traitsOf(s.after, news, olds)
+	w.visits += min(len(gone)*len(added), maxRenamePairs) / lookupsPerVisit
+	renamed := renames(gone, added)
 	from := map[string]string{}
 	for old, now := range renamed {
 		from[now] = old

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -41,6 +42,9 @@ func wordDiff(before, after string) []span {
 	a, b := tokens(before), tokens(after)
 	var spans []span
 	add := func(op byte, text string) {
+		if op != '=' {
+			text = spellSpaces(text)
+		}
 		if text != "" {
 			spans = append(spans, span{op, oneLine(text)})
 		}
@@ -54,6 +58,20 @@ func wordDiff(before, after string) []span {
 	}
 	add('=', elide(a[done:], true, false))
 	return spans
+}
+
+// spellSpaces shows the spaces that look like a plain one, as a change to one
+// of them would look like no change.
+func spellSpaces(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != ' ' && unicode.Is(unicode.Zs, r) {
+			fmt.Fprintf(&out, "<%U>", r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
 }
 
 // joinEdits merges edits with only a space between them, so that a reworded

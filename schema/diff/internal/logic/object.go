@@ -45,6 +45,28 @@ func (s *Solver) findObject(literals []literal) Result {
 	return unknown
 }
 
+// lastMemberClashes is a quick look at the commonest case, in which a member
+// was just assumed to break a rule that its other rules imply. Without it, to
+// widen every property of an object would cost the square of their number.
+func (s *Solver) lastMemberClashes(literals []literal) bool {
+	const comparisonsPerStep = 32
+	if len(literals) == 0 {
+		return false
+	}
+	last := literals[len(literals)-1]
+	if last.op != opMember || last.holds {
+		return false
+	}
+	s.Spend(len(literals) / comparisonsPerStep)
+	rules := []*Formula{s.Not(last.parts[0])}
+	for _, l := range literals {
+		if l.holds && l.op == opMember && l.name == last.name {
+			rules = append(rules, l.parts[0])
+		}
+	}
+	return s.Solve(s.And(rules...)).Answer == No
+}
+
 // read sorts the literals, and returns the names that must be present.
 func (o *objectSearch) read(literals []literal) (required []string) {
 	for _, l := range literals {
@@ -123,7 +145,8 @@ func (o *objectSearch) breakRule(rule *Formula, then func() Result) Result {
 func (o *objectSearch) eachName(fresh *Formula, try func(name string) Result) Result {
 	known := slices.Concat(value.Keys(o.members), slices.DeleteFunc(value.Keys(o.named),
 		func(name string) bool { return o.members[name] != nil }))
-	o.Spend(len(known))
+	const stepsPerName = 6 // to sort it, and to rule it out for a new member
+	o.Spend(len(known) * stepsPerName)
 	result := none
 	for _, name := range known {
 		if result.or(try(name)) {

@@ -100,6 +100,9 @@ func (s *Solver) classes(goal *Formula, tests []*Formula, try func(any) Result) 
 	}
 }
 
+// stepsPerLiteral is what it costs a theory to take a literal into account.
+const stepsPerLiteral = 2
+
 // A literal is an atom that must hold, or must fail.
 type literal struct {
 	*Formula
@@ -118,7 +121,10 @@ func (s *Solver) fits(literals []literal, v any) Answer {
 
 // theory looks for a value of one kind that satisfies all the literals.
 func (s *Solver) theory(kind Kind, literals []literal) Result {
-	s.Spend(len(literals))
+	if kind == Object && s.lastMemberClashes(literals) {
+		return none
+	}
+	s.Spend(len(literals) * stepsPerLiteral)
 	for _, l := range literals {
 		if l.op == opAmong && l.holds {
 			return s.pick(kind, literals, l.values...)

@@ -39,6 +39,9 @@ func (s *Solver) findString(literals []literal) Result {
 		return result
 	}
 	query := s.query(literals, size)
+	if size.min > maxStringLength && len(query.Match) == 0 {
+		return unknown
+	}
 	for range maxGuesses {
 		text, ok := regular.Shortest(query, s.Spend)
 		if !ok {

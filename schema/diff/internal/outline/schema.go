@@ -3,9 +3,11 @@
 package outline
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +26,9 @@ type Schema struct {
 	document *tree.Document
 	keywords map[*tree.Node]*tree.Node
 	parents  map[*tree.Node]link
+	digest   string
+	// hasBases is set if it may change the base of relative references.
+	hasBases bool
 }
 
 type link struct {
@@ -40,7 +45,10 @@ func Parse(source jsontext.Value) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Schema{Source: source, Root: root, document: tree.NewDocument(root), keywords: map[*tree.Node]*tree.Node{}}, nil
+	return &Schema{
+		Source: source, Root: root, document: tree.NewDocument(root), keywords: map[*tree.Node]*tree.Node{},
+		hasBases: bytes.Contains(source, []byte(`"$id"`)) || bytes.Contains(source, []byte("draft-04")),
+	}, nil
 }
 
 // Keywords returns the subschema n as the validator reads it.
@@ -152,6 +160,8 @@ func (s *Schema) sign(hash io.Writer, n *tree.Node, seen map[*tree.Node]int) {
 		}
 		fmt.Fprintf(hash, "%q:", keyword.Name)
 		switch subschemas := s.Subschemas(n, keyword); {
+		case len(subschemas) == 0 && shape == tree.Reference && s.DependsOnContext(keyword):
+			fmt.Fprintf(hash, "%q;", s.Locate(n))
 		case len(subschemas) == 0:
 			fmt.Fprintf(hash, "%s;", value.NodeText(keyword.Value))
 		case shape == tree.Named:
@@ -166,6 +176,24 @@ func (s *Schema) sign(hash io.Writer, n *tree.Node, seen map[*tree.Node]int) {
 		}
 	}
 	fmt.Fprint(hash, "}")
+}
+
+// DependsOnContext reports whether a reference with no known target might mean
+// something else in another place, or in another schema.
+func (s *Schema) DependsOnContext(reference tree.Member) bool {
+	if reference.Name != "$ref" {
+		return true
+	}
+	uri, err := url.Parse(reference.Value.Str())
+	return (err != nil || !uri.IsAbs()) && s.hasBases
+}
+
+// Locate names a subschema by where it is, and in what.
+func (s *Schema) Locate(n *tree.Node) string {
+	if s.digest == "" {
+		s.digest = fmt.Sprintf("%x", sha256.Sum256([]byte(value.NodeText(s.Root))))
+	}
+	return s.digest + s.Pointer(n)
 }
 
 func sorted(object *tree.Node) []tree.Member {

@@ -18,7 +18,7 @@ const (
 	// maxInstructions bounds the automaton, which repeat counts multiply.
 	maxInstructions = 20_000
 	// matchTimeout bounds one backtracking match.
-	matchTimeout = 100 * time.Millisecond
+	matchTimeout = 500 * time.Millisecond
 	// stepsPerMillisecond is what time spent backtracking costs a budget.
 	stepsPerMillisecond = 5000
 )

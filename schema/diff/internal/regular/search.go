@@ -15,6 +15,9 @@ type Query struct {
 	Except       []string // strings that are not wanted
 }
 
+// stepsPerPath is what it costs to extend a string, and to remember the result.
+const stepsPerPath = 12
+
 // A path is a string that the search has reached.
 type path struct {
 	parent *path
@@ -56,7 +59,7 @@ func Shortest(q Query, spend func(steps int)) (string, bool) {
 		if s.accepts(queue[0]) {
 			return queue[0].text(), true
 		}
-		spend(len(letters))
+		spend(len(letters) * stepsPerPath)
 		for _, r := range letters {
 			if next := s.extend(queue[0], r); next != nil {
 				if key := s.key(next); !seen[key] {

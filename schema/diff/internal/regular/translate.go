@@ -189,13 +189,11 @@ func Split(source string) (match, avoid []string) {
 	if !t.skip("^") || !strings.HasPrefix(t.rest, "(?") {
 		return []string{source}, nil
 	}
-	for {
-		if t.skip("(?=") {
+	for !t.refused && (strings.HasPrefix(t.rest, "(?=") || strings.HasPrefix(t.rest, "(?!")) {
+		if t.take(len("(?=")) == "(?=" {
 			match = append(match, "^(?:"+t.balanced())
-		} else if t.skip("(?!") {
-			avoid = append(avoid, "^(?:"+t.balanced())
 		} else {
-			break
+			avoid = append(avoid, "^(?:"+t.balanced())
 		}
 	}
 	match = append(match, "^(?:"+t.rest+")")

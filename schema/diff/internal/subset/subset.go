@@ -42,6 +42,8 @@ type Assumptions struct {
 // It is a proof if it has no refusals and no doubt.
 type Verdict struct {
 	Refusals []Refusal
+	// More is an example of a further cause, if there are too many to list.
+	More jsontext.Value
 	// Doubt says why there may be values, besides the refusals, that do not fit.
 	Doubt string
 	// Assumed is set if a proof needs the assumptions.
@@ -157,12 +159,14 @@ func (p *Pair) refute(verdict *Verdict, assume Assumptions) (doubt string) {
 			return ""
 		case result.Answer == logic.Maybe:
 			return p.gap()
-		case len(verdict.Refusals) == maxRefusals:
-			return "there are too many causes to list"
 		}
 		example, err := p.confirm(result.Value)
 		if err != nil {
 			return err.Error()
+		}
+		if len(verdict.Refusals) == maxRefusals {
+			verdict.More = example
+			return ""
 		}
 		cause := outer.blame(outer.schema.Root, result.Value, nil)
 		if cause.keyword == "additionalProperties" && !p.inner.schema.Top().At(cause.path).Properties()[cause.name] {

@@ -1,8 +1,7 @@
 package subset
 
 import (
-	"bytes"
-	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/pibridge/pibridge/schema/diff/internal/logic"
@@ -116,18 +115,12 @@ func (t *translator) of(n *tree.Node) formula {
 // identity names a recursive subschema by what it says, so that one which did
 // not change is the same formula on both sides.
 func (t *translator) identity(n *tree.Node) string {
-	if t != t.exact || t.hasBases() {
+	if t != t.exact {
 		return ""
 	}
 	signature, size := t.schema.Signature(n)
 	t.Spend(size * stepsPerSubschema)
 	return signature
-}
-
-// hasBases reports whether the same reference might mean different things in
-// different places.
-func (t *translator) hasBases() bool {
-	return bytes.Contains(t.schema.Source, []byte(`"$id"`)) || bytes.Contains(t.schema.Source, []byte("draft-04"))
 }
 
 // loops reports whether n leads to a cycle that never enters the value.
@@ -137,13 +130,8 @@ func (t *translator) loops(n *tree.Node) bool {
 	}
 	t.acyclic[n] = false
 	for _, keyword := range t.schema.Keywords(n).Members {
-		if !outline.InPlace(keyword.Name) {
-			continue
-		}
-		for _, subschema := range t.schema.Subschemas(n, keyword) {
-			if t.loops(subschema) {
-				return true
-			}
+		if outline.InPlace(keyword.Name) && slices.ContainsFunc(t.schema.Subschemas(n, keyword), t.loops) {
+			return true
 		}
 	}
 	t.acyclic[n] = true
@@ -200,10 +188,10 @@ func (t *translator) reference(id ruleID) rule {
 	}
 	address := id.node.Get(id.keyword).Str()
 	t.exact.gap = id.keyword + " " + address + " is not in the schema, and is never fetched"
-	if uri, err := url.Parse(address); id.keyword != "$ref" {
+	if id.keyword != "$ref" {
 		t.exact.fault = "the target of " + id.keyword + " " + address + " is unknown, or depends on the way there"
-	} else if t.hasBases() && (err != nil || !uri.IsAbs()) {
-		address += " at " + t.schema.Pointer(id.node) + " in " + string(t.schema.Source)
+	} else if t.schema.DependsOnContext(tree.Member{Name: id.keyword, Value: id.node.Get(id.keyword)}) {
+		address = t.schema.Locate(id.node)
 	}
 	return rule{ruleID: id, formula: t.Opaque("$ref:" + address)}
 }
