@@ -51,7 +51,11 @@ type Adapters map[string]Adapter
 func shippedAdapters() Adapters {
 	return Adapters{
 		"claude-code": {Name: "claude-code", Protocol: ACP, Command: "claude-agent-acp", Mode: "default"},
-		"qwen":        {Name: "qwen", Protocol: ACP, Command: "qwen", Args: []string{"--acp"}, Mode: "default"},
+		"qwen": {
+			Name: "qwen", Protocol: ACP, Command: "qwen", Args: []string{"--acp"}, Mode: "default",
+			// Otherwise it connects to servers in the background, and its first request may lack their tools.
+			Env: map[string]string{"QWEN_CODE_LEGACY_MCP_BLOCKING": "1"},
+		},
 	}
 }
 
@@ -156,4 +160,3 @@ func explain(err error) string {
 	}
 	return fmt.Sprintf("%q has the wrong type", strings.TrimPrefix(string(semantic.JSONPointer), "/"))
 }
-

@@ -27,7 +27,7 @@ func TestSettingsAreLaidOverTheShippedAdapters(t *testing.T) {
 		"fork": {"protocol": "pi", "command": "/bin/sh", "args": ["${UNSET_HERE}"]},
 	}}`)
 	all, err := Load()
-	if err != nil || !slices.Equal(all.Installed(), []string{"qwen"}) || all["qwen"].Mode != "default" || all["fork"].Protocol != PiRPC {
+	if err != nil || !slices.Equal(all.Installed(), []string{"qwen"}) || len(all["qwen"].Env) != 2 || all["qwen"].Mode != "default" || all["fork"].Protocol != PiRPC {
 		t.Fatalf("%+v, %v", all, err)
 	}
 	cmd, err := all["qwen"].Cmd("/", []string{"MY_KEY=secret", "PIBRIDGE_CONFIG=servers"})

@@ -48,13 +48,20 @@ export async function showLive(context, sessionId) {
         const first = Math.min(top ?? lastTop, lastTop);
         const heading = [nameOf(peek), ...figuresOf(peek), stateOf(peek)].join(" · ");
         const rule = theme.fg("border", "─".repeat(width));
-        const help = theme.fg("dim", clip(`↑↓ scroll · esc close${top === undefined ? "" : ` · ${lastTop - first} more below`}`, width));
+        const below = first < lastTop ? ` · ${lastTop - first} more below` : "";
+        const help = theme.fg("dim", clip(`↑↓ scroll · ←→ page · esc close${below}`, width));
         return [rule, theme.fg(colorOf(peek), clip(heading, width)), ...rows.slice(first, first + height()), help, rule];
       },
       handleInput(data) {
         if (data === "q" || keys.matches(data, "tui.select.cancel")) return done(undefined);
-        const steps = /** @type {const} */ ([["up", -1], ["down", 1], ["pageUp", -height()], ["pageDown", height()]]);
-        const [, step = 0] = steps.find(([key]) => keys.matches(data, `tui.select.${key}`)) ?? [];
+        // In full-screen mode pi keeps PageUp and PageDown for its own transcript.
+        const steps = /** @type {const} */ ([
+          ["tui.select.up", -1],
+          ["tui.select.down", 1],
+          ["tui.editor.cursorLeft", -height()],
+          ["tui.editor.cursorRight", height()],
+        ]);
+        const [, step = 0] = steps.find(([key]) => keys.matches(data, key)) ?? [];
         top = Math.max(0, (top ?? lastTop) + step);
         if (top >= lastTop) top = undefined;
         return tui.requestRender();

@@ -14,7 +14,8 @@ export function nameOf(session) {
 /** What a session is doing, or how its last turn ended. @param {Session} session */
 export function stateOf({ busy, status, activity, stopReason, reason }) {
   if (busy) return oneLine(activity || (status === "starting" ? "starting" : "thinking"));
-  const state = stopReason === "completed" ? "done" : (stopReason ?? (status === "running" ? "idle" : status));
+  if (stopReason === "completed") return "done";
+  const state = stopReason ?? (status === "running" ? "idle" : status);
   return oneLine(reason ? `${state}: ${reason}` : state);
 }
 
