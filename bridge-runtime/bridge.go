@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/pibridge/pibridge/bridge-runtime/relay"
@@ -36,9 +37,22 @@ func Main(routes []Route) int {
 		}
 		options.Routes = func(name, server, tool string) bool { return built[Route{name, server, tool}] }
 	}
-	if err := relay.Serve(ctx, os.Stdin, os.Stdout, options); err != nil {
+	// A call is a few microseconds of work between waits. On one thread, with
+	// polled streams, it passes from goroutine to goroutine and wakes no other.
+	runtime.GOMAXPROCS(1)
+	if err := relay.Serve(ctx, polled(os.Stdin), polled(os.Stdout), options); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 2
 	}
 	return 0
+}
+
+// polled returns a socket as a file that Go's poller serves. Node gives its
+// children sockets. Anything else may be shared, and keeps its mode.
+func polled(file *os.File) *os.File {
+	info, err := file.Stat()
+	if err != nil || info.Mode()&os.ModeSocket == 0 || syscall.SetNonblock(int(file.Fd()), true) != nil {
+		return file
+	}
+	return os.NewFile(file.Fd(), file.Name())
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -47,6 +48,9 @@ func (l *link) send(e event) {
 		return
 	}
 	l.writing = true
+	l.mu.Unlock()
+	runtime.Gosched() // so that the calls whose answers came with this one join it
+	l.mu.Lock()
 	for len(l.queued) > 0 {
 		batch := l.queued
 		l.queued, l.spare = l.spare[:0], nil

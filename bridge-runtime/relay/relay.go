@@ -30,10 +30,11 @@ type relay struct {
 	*link
 	// life ends when the extension goes away. Connections belong to it, and
 	// not to the call that happened to need them first.
-	life  context.Context //nolint:containedctx // see above
-	tasks sync.WaitGroup
-	log   *slog.Logger
-	store *result.Store
+	life    context.Context //nolint:containedctx // see above
+	tasks   sync.WaitGroup
+	workers workers
+	log     *slog.Logger
+	store   *result.Store
 
 	hello   Hello
 	servers map[string]*server // fixed once the hello is handled
@@ -49,6 +50,8 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) er
 	life, end := context.WithCancel(ctx)
 	defer end()
 	r := &relay{Options: options, link: newLink(out), life: life, store: &result.Store{}, dialog: make(chan struct{}, 1)}
+	r.workers.tasks = &r.tasks
+	defer r.workers.close()
 	var err error
 	if r.log, err = trace.Open(); err != nil {
 		r.notice("%v", err)
@@ -118,7 +121,7 @@ func (r *relay) receive(line []byte) error {
 	default:
 		ctx, cancel := context.WithCancel(r.life)
 		r.cancels.Store(req.ID, cancel)
-		r.tasks.Go(func() {
+		r.workers.run(func() {
 			defer cancel()
 			defer r.cancels.Delete(req.ID)
 			r.reply(ctx, req)

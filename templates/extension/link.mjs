@@ -7,6 +7,8 @@ import * as childProcess from "node:child_process";
 const SHIM_EXIT_MS = 4000;
 /** How long the servers of a killed shim get between SIGTERM and SIGKILL. */
 const ORPHAN_EXIT_MS = 1000;
+/** The most requests in one write, so that the server works while pi prepares the rest. */
+const MAX_BATCH = 16;
 
 export class Link {
   /** @type {Map<number, {resolve(value: any): void, reject(error: Error): void, onProgress?(text: string): void}>} */
@@ -17,6 +19,8 @@ export class Link {
   #listener;
   /** @type {(failure: string | undefined) => void} */
   #becomeReady = () => {};
+  /** @type {string[]} */
+  #unsent = [];
   #lastId = 0;
   #partial = "";
   #lastWords = "";
@@ -79,9 +83,18 @@ export class Link {
     for (const event of this.backlog.splice(0)) listener(event);
   }
 
-  /** @param {object} message */
+  /**
+   * A lone request leaves at once. Those that pi makes together share a few writes.
+   * @param {object} message
+   */
   send(message) {
-    this.#input.write(`${JSON.stringify(message)}\n`);
+    const unsent = this.#unsent.push(JSON.stringify(message));
+    if (this.#pending.size === 0 || unsent === MAX_BATCH) this.#flush();
+    else if (unsent === 1) process.nextTick(() => this.#flush());
+  }
+
+  #flush() {
+    if (this.#unsent.length > 0) this.#input.write(`${this.#unsent.splice(0).join("\n")}\n`);
   }
 
   /**
@@ -113,6 +126,7 @@ export class Link {
 
   /** Asks the shim to end its servers and leave, and waits until it has. */
   async close() {
+    this.#flush();
     this.#input.end();
     const timer = setTimeout(() => {
       this.child?.kill("SIGKILL");
