@@ -104,7 +104,7 @@ func (g *Gateway) mint(_ context.Context, c call, in *RootInput) (any, error) {
 }
 
 func (g *Gateway) startRoot(_ context.Context, c call, in *RootInput) (any, error) {
-	_, err := findAdapter(in.Adapter)
+	_, err := installedAdapter(in.Adapter, c.visitor.env)
 	if err = errors.Join(err, checkLabel(in.Label)); err == nil && in.Prompt != "" {
 		err = checkPrompt(in.Prompt)
 	}

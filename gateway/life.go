@@ -50,7 +50,7 @@ func (g *Gateway) begin(s *session, from setting) {
 	s.setting = from.below(&s.Record)
 	if s.parent != nil { // after a restart the parent may have lower limits than it had
 		own := s.Request.Limits
-		s.Request.Limits = childLimits(s.parent.Request.Limits, s.Role, &Wishes{own.Tools, &own.MaxDepth, &own.MaxChildren, &own.MaxTotal})
+		s.Request.Limits = childLimits(s.parent.Request.Limits, s.Role, &wishList{own.Tools, &own.MaxDepth, &own.MaxChildren, &own.MaxTotal})
 	}
 	g.save(s)
 	b := g.birthOf(s, from)

@@ -28,8 +28,8 @@ const (
 	executor   = "executor"
 )
 
-// Wishes are the limits that someone asks for. A nil field is left as it is.
-type Wishes struct {
+// A wishList holds the limits that someone asks for. A nil field is left as it is.
+type wishList struct {
 	Tools       []string `json:"tools,omitzero"`
 	MaxDepth    *int     `json:"maxDepth,omitzero"`
 	MaxChildren *int     `json:"maxChildren,omitzero"`
@@ -37,8 +37,8 @@ type Wishes struct {
 }
 
 // parseWishes reads true, false or an object. For false it returns nil.
-func parseWishes(data []byte) (*Wishes, error) {
-	var w Wishes
+func parseWishes(data []byte) (*wishList, error) {
+	var w wishList
 	switch string(bytes.TrimSpace(data)) {
 	case "", "null", "false":
 		return nil, nil
@@ -84,14 +84,14 @@ func RootLimits(text, depth string) (store.Limits, error) {
 
 // childLimits returns the lower of what is wished and what the parent has.
 // Every child can write to its parent, and an executor can do no more.
-func childLimits(parent store.Limits, role string, w *Wishes) store.Limits {
+func childLimits(parent store.Limits, role string, w *wishList) store.Limits {
 	limits := w.over(parent, func(own, wished int) int { return min(own, wished) })
 	limits.Tools = slices.DeleteFunc(limits.Tools, func(name string) bool { return role == executor || name == messageParent })
 	limits.Tools = append(limits.Tools, messageParent)
 	return limits
 }
 
-func (w *Wishes) over(limits store.Limits, choose func(own, wished int) int) store.Limits {
+func (w *wishList) over(limits store.Limits, choose func(own, wished int) int) store.Limits {
 	limits.Tools = slices.Clone(limits.Tools)
 	if w == nil {
 		return limits

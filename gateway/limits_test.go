@@ -39,7 +39,7 @@ func TestNoWishWidensALimit(t *testing.T) {
 		limit, tools := rapid.IntRange(0, 20), rapid.SliceOfDistinct(rapid.SampledFrom(toolNames()), rapid.ID)
 		wish := rapid.Ptr(limit, true)
 		parent := store.Limits{Tools: tools.Draw(t, "tools"), MaxDepth: limit.Draw(t, "depth"), MaxChildren: limit.Draw(t, "children"), MaxTotal: limit.Draw(t, "total")}
-		child := childLimits(parent, supervisor, &Wishes{tools.Draw(t, "wished"), wish.Draw(t, "depth"), wish.Draw(t, "children"), wish.Draw(t, "total")})
+		child := childLimits(parent, supervisor, &wishList{tools.Draw(t, "wished"), wish.Draw(t, "depth"), wish.Draw(t, "children"), wish.Draw(t, "total")})
 		gained := slices.ContainsFunc(child.Tools, func(name string) bool { return name != messageParent && !slices.Contains(parent.Tools, name) })
 		if gained || child.MaxDepth > parent.MaxDepth || child.MaxChildren > parent.MaxChildren || child.MaxTotal > parent.MaxTotal {
 			t.Fatalf("%+v is wider than %+v", child, parent)

@@ -100,12 +100,7 @@ func planChild(in *startInput, from *setting, limits store.Limits) (*plan, error
 		return nil, invalid("%v", err)
 	}
 	p.Profile = p.request.Snapshot.Profile
-	adapter, err := findAdapter(p.Adapter)
-	if err == nil && p.Adapter != piAdapter {
-		if _, err := adapter.Cmd(p.request.Dir, from.env); err != nil {
-			return nil, invalid("%v", err)
-		}
-	}
+	adapter, err := installedAdapter(p.Adapter, from.env)
 	switch {
 	case err != nil || !in.Fork:
 		return p, err
@@ -126,6 +121,18 @@ func findAdapter(name string) (acp.Adapter, error) {
 	}
 	adapter, err := acp.Find(name)
 	if err != nil {
+		return adapter, invalid("%v", err)
+	}
+	return adapter, nil
+}
+
+// installedAdapter also refuses an adapter whose command is missing, before any record is made.
+func installedAdapter(name string, env []string) (acp.Adapter, error) {
+	adapter, err := findAdapter(name)
+	if err != nil || name == piAdapter {
+		return adapter, err
+	}
+	if _, err := adapter.Cmd("", env); err != nil {
 		return adapter, invalid("%v", err)
 	}
 	return adapter, nil

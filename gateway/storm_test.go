@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"go.uber.org/goleak"
 
+	"github.com/pibridge/pibridge/gateway/profile"
 	"github.com/pibridge/pibridge/gateway/store"
 )
 
@@ -32,7 +33,8 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// parrot answers each prompt with itself, and dies of the prompt "crash".
+// parrot answers each prompt with itself. It dies of the prompt "crash", and
+// answers nothing more after "hang".
 func parrot() {
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		var c struct {
@@ -42,6 +44,9 @@ func parrot() {
 		}
 		if json.Unmarshal(lines.Bytes(), &c) != nil || c.Message == "crash" {
 			os.Exit(1)
+		}
+		if c.Message == "hang" {
+			time.Sleep(time.Hour)
 		}
 		fmt.Printf(`{"type":"response","id":%q,"success":true,"data":{"sessionFile":%q}}`+"\n", c.ID, os.DevNull)
 		if c.Type == "prompt" {
@@ -157,5 +162,18 @@ func TestEachResultArrivesOnce(t *testing.T) {
 		if count := arrived[fmt.Sprint("task ", i)]; count != 1 {
 			t.Errorf("the result of task %d arrived %d times", i, count)
 		}
+	}
+}
+
+func TestDeafChildIsWaitedForAloudAndThenEnded(t *testing.T) {
+	g, c := parrots(t, "")
+	var heard []string
+	c.progress = func(text string) { heard = append(heard, text) }
+	answer, err := g.agentStart(t.Context(), c, &startInput{Prompt: "hang", Label: "a", Overrides: profile.Overrides{TimeoutMs: 1}})
+	if report, _ := answer.(Report); err != nil || report.Status != store.Error || !strings.Contains(report.Message, "it went on for") {
+		t.Errorf("the result is %s, %v", encode(answer), err)
+	}
+	if strings.Count(strings.Join(heard, "|"), "a: thinking") < 2 {
+		t.Errorf("a silent child's progress was not repeated: %q", heard)
 	}
 }

@@ -126,6 +126,10 @@ func (d *desk) usage(context.Context) error {
 	if d.cmd.Bool("json") {
 		return d.printJSON(usage)
 	}
+	if len(usage.Sessions) == 0 {
+		d.say("no session has spent anything")
+		return nil
+	}
 	var rows [][]string
 	section := func(title string, lines ...store.Row) {
 		rows = append(rows, []string{title, "TOKENS IN", "TOKENS OUT", "COST"})
@@ -135,7 +139,7 @@ func (d *desk) usage(context.Context) error {
 			}
 			rows = append(rows, []string{cell(line.Name), fmt.Sprint(line.TokensIn), fmt.Sprint(line.TokensOut), dollars(line.CostUSD)})
 		}
-		rows = append(rows, []string{"", "", "", ""})
+		rows = append(rows, nil)
 	}
 	section("SESSION", append(usage.Sessions, usage.Total)...)
 	section("PROFILE", usage.Profiles...)
