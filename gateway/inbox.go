@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/pibridge/pibridge/gateway/driver"
 	"github.com/pibridge/pibridge/gateway/store"
@@ -52,7 +53,7 @@ func (g *Gateway) inbox(ctx context.Context, c call, in *inboxInput) (any, error
 	// A pid that does not exist here is from another container, and cannot be watched.
 	if root.life != nil && !root.life.supervised && root.PID != in.PID && exists(in.PID) {
 		g.checkHost(root)
-		root.PID, root.Status = in.PID, store.Running
+		root.PID, root.Status, root.EndedAt = in.PID, store.Running, time.Time{}
 		g.save(root)
 	}
 	for from := range root.all() {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,7 +16,6 @@ import (
 	"github.com/pibridge/pibridge/bridge-runtime/config"
 	"github.com/pibridge/pibridge/gateway/acp"
 	"github.com/pibridge/pibridge/gateway/profile"
-	"github.com/pibridge/pibridge/gateway/store"
 	"github.com/pibridge/pibridge/schema"
 )
 
@@ -190,8 +188,8 @@ func (e *endpoint) learn(described any) error {
 	moved := own.transcript != meta.SessionFile
 	own.Parent, own.transcript, own.extension = meta.Parent, meta.SessionFile, meta.Extension
 	own.keyProvider = cmp.Or(own.keyProvider, provider(meta.Model))
-	if s.Hosted && (moved || s.Model != meta.Model || s.Status != store.Running) {
-		s.Thread, s.Model, s.Status, s.EndedAt = meta.SessionFile, meta.Model, store.Running, time.Time{}
+	if s.Hosted && (moved || s.Model != meta.Model) {
+		s.Thread, s.Model = meta.SessionFile, meta.Model
 		e.g.save(s)
 		e.g.adoptChildren(s)
 	}

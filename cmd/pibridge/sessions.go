@@ -18,8 +18,11 @@ func (a *app) sessionsCommand() *cli.Command {
 	asJSON := func() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 	label := func() cli.Flag { return &cli.StringFlag{Name: "label", Usage: "a `NAME` to use in place of the id"} }
 	wait := func() cli.Flag { return &cli.BoolFlag{Name: "wait", Usage: "wait for the answer, and print it"} }
-	sub := func(name, arguments, usage string, action func(*desk, context.Context) error, flags ...cli.Flag) *cli.Command {
-		return &cli.Command{Name: name, ArgsUsage: arguments, Usage: usage, Flags: flags, Action: a.atDesk(action)}
+	sub := func(name, arguments, usage, example string, action func(*desk, context.Context) error, flags ...cli.Flag) *cli.Command {
+		return &cli.Command{
+			Name: name, ArgsUsage: arguments, Usage: usage, Flags: flags, Action: a.atDesk(action),
+			Description: "Example:\n  pibridge sessions " + name + " " + example,
+		}
 	}
 	return &cli.Command{
 		Name:  "sessions",
@@ -34,23 +37,32 @@ func (a *app) sessionsCommand() *cli.Command {
 		},
 		Action: a.atDesk((*desk).list),
 		Commands: []*cli.Command{
-			sub("start", "ADAPTER", "start an agent, such as pi, on the shared gateway", (*desk).start,
+			sub("start", "ADAPTER", "start an agent, such as pi, on the shared gateway",
+				"pi --label fix --prompt 'Fix the failing test'", (*desk).start,
 				orchestratorFlag(), orchestratorJSONFlag(), configFlag(), label(), asJSON(),
 				&cli.StringFlag{Name: "prompt", Usage: "its first `PROMPT`; - reads standard input"},
 				&cli.BoolFlag{Name: "attach", Usage: "show its log, and send it each line of standard input"}),
-			sub("token", "", "add a root to the running gateway, and print its server entry", (*desk).token, orchestratorJSONFlag(), label()),
-			sub("prompt", "SESSION PROMPT|-", "steer a session, or continue one that is idle or has ended", (*desk).prompt,
+			sub("token", "", "add a root to the running gateway, and print its server entry",
+				`--orchestrator-json '{"maxDepth":1}'`, (*desk).token, orchestratorJSONFlag(), label()),
+			sub("prompt", "SESSION PROMPT|-", "steer a session, or continue one that is idle or has ended",
+				"fix 'Add a regression test' --wait", (*desk).prompt,
 				wait(), asJSON(), configFlag(),
 				&cli.BoolFlag{Name: "follow-up", Usage: "queue it after the running turn"},
 				&cli.BoolFlag{Name: "interrupt", Usage: "abort the running turn first"}),
-			sub("wait", "SESSION", "wait until a session is not busy, and print its answer", (*desk).wait,
+			sub("wait", "SESSION", "wait until a session is not busy, and print its answer",
+				"fix --timeout 10m", (*desk).wait,
 				asJSON(), &cli.DurationFlag{Name: "timeout", Usage: "give up after `DURATION`, with status 1"}),
-			sub("logs", "SESSION", "print a session's prompts, messages and tool calls", (*desk).logs,
+			sub("logs", "SESSION", "print a session's prompts, messages and tool calls",
+				"-f fix", (*desk).logs,
 				&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on until it is not busy"}),
-			sub("stop", "SESSION", "end a session and all below it", (*desk).stop),
-			sub("retry", "SESSION", "start a finished run afresh, with its recorded parameters", (*desk).retry, wait(), asJSON(), configFlag()),
-			sub("usage", "[SESSION]", "show tokens and cost by session, profile and model", (*desk).usage, asJSON()),
-			sub("prune", "", "delete the trees that have ended, with their transcripts", (*desk).prune,
+			sub("stop", "SESSION", "end a session and all below it",
+				"sess_1a2b3c4d", (*desk).stop),
+			sub("retry", "SESSION", "start a finished run afresh, with its recorded parameters",
+				"fix --wait", (*desk).retry, wait(), asJSON(), configFlag()),
+			sub("usage", "[SESSION]", "show tokens and cost by session, profile and model",
+				"--json", (*desk).usage, asJSON()),
+			sub("prune", "", "delete the trees that have ended, with their transcripts",
+				"--older-than 168h", (*desk).prune,
 				&cli.DurationFlag{Name: "older-than", Usage: "keep those that ended within `DURATION`, such as 168h"}),
 		},
 	}
