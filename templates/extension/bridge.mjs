@@ -20,6 +20,8 @@ export class Bridge {
   /** @type {Set<string>} */
   #told = new Set();
   #stopped = false;
+  #passOverBuilt = false;
+  #built;
   #pi;
   #state;
   #folder;
@@ -40,6 +42,7 @@ export class Bridge {
     this.#state = state;
     this.#folder = folder;
     this.#declarations = declarations;
+    this.#built = path.join(folder, declarations.shim);
     this.#asks = new Asks(pi);
     this.registry = new Registry(pi, this, state.run.tools);
   }
@@ -52,13 +55,31 @@ export class Bridge {
   async start(context) {
     this.context = context;
     this.#stopped = false;
-    const link = this.#connect();
-    this.#started = link.ready.then(() => {});
-    const missing = await link.ready;
-    if (link.failure && this.#state.run.required) return missing ?? link.failure.message;
-    if (link.failure && !this.#stopped) this.notify(`no MCP tool will work: ${link.failure.message}`);
+    const discovery = this.#discover();
+    this.#started = discovery.then(() => {});
+    const { missing, failure } = await discovery;
+    if (this.#stopped) return undefined; // pi's API throws once its session is over
+    if (failure && this.#state.run.required) return failure.message;
+    if (failure) this.notify(`no MCP tool will work: ${failure.message}`);
     this.registry.activate();
     return missing;
+  }
+
+  /**
+   * Waits for a shim's discovery. If that shim dies, a second gets a try: no call would start one
+   * for a server that has no tools yet. A built shim may be for another platform, so it is passed over.
+   * @returns {Promise<{missing?: string, failure?: Error}>}
+   */
+  async #discover() {
+    const first = this.#connect();
+    let missing = await first.ready;
+    if (missing || !first.failure || this.#stopped) return { missing };
+    this.#passOverBuilt = first.child?.spawnfile === this.#built;
+    const second = this.#connect();
+    missing = await second.ready;
+    this.#passOverBuilt &&= !second.failure;
+    if (this.#passOverBuilt) this.notify(`${this.#built} does not run here, so pibridge serves as the shim`);
+    return { missing, failure: second.failure && first.failure };
   }
 
   async stop() {
@@ -125,10 +146,10 @@ export class Bridge {
   }
 
   #spawn() {
-    const built = path.join(this.#folder, this.#declarations.shim);
-    const link = fs.existsSync(built)
-      ? Link.spawn(built, [])
-      : Link.spawn(process.env.PIBRIDGE_BIN || "pibridge", ["shim"]);
+    const link =
+      !this.#passOverBuilt && fs.existsSync(this.#built)
+        ? Link.spawn(this.#built, [])
+        : Link.spawn(process.env.PIBRIDGE_BIN || "pibridge", ["shim"]);
     link.send({
       protocol: PROTOCOL,
       extension: this.#folder,

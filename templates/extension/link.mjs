@@ -70,6 +70,8 @@ export class Link {
     const link = new Link(input, output, ended);
     errors.on("data", (chunk) => link.#overhear(String(chunk)));
     for (const handle of [child, input, errors]) handle.unref();
+    // Between the end of its output and its exit, nothing else keeps a pi in print mode running.
+    output.on("end", () => [child, errors].map((handle) => handle.ref()));
     link.child = child;
     return link;
   }
