@@ -87,7 +87,7 @@ func (b *builder) lookup(reference string) (string, bool) {
 	case "workspaceFolderBasename":
 		return filepath.Base(b.dir), true
 	case "userHome":
-		return expandHome("~"), true
+		return ExpandHome("~"), true
 	case "pathSeparator", "/":
 		return string(filepath.Separator), true
 	}
@@ -158,7 +158,8 @@ func variableFor(name string) string {
 	return strings.ToUpper(schema.Identifier(name))
 }
 
-func expandHome(path string) string {
+// ExpandHome replaces the ~ that starts a path with the home folder.
+func ExpandHome(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		if home, err := os.UserHomeDir(); err == nil {
 			return home + path[1:]

@@ -76,7 +76,7 @@ func (s Sources) readInline() (source, error) {
 
 // absolute resolves path against the home folder or dir.
 func absolute(dir, path string) string {
-	if path = expandHome(path); filepath.IsAbs(path) {
+	if path = ExpandHome(path); filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)

@@ -39,7 +39,7 @@ func (b *builder) text(n *node) string {
 // path reads text in which a leading ~/ is the home folder.
 func (b *builder) path(n *node) string {
 	if b.dialect != literal && strings.HasPrefix(n.text, "~") {
-		return expandHome(b.text(n))
+		return ExpandHome(b.text(n))
 	}
 	return b.text(n)
 }

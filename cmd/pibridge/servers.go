@@ -33,10 +33,18 @@ func configFlag() cli.Flag {
 	}
 }
 
+// configPaths returns the values of --config. No shell expands --config=~/x.
+func configPaths(cmd *cli.Command) (paths []string) {
+	for _, path := range cmd.StringSlice("config") {
+		paths = append(paths, config.ExpandHome(path))
+	}
+	return paths
+}
+
 // configFiles returns the files that a command reads, and says so when it
 // falls back on the default.
 func (a *app) configFiles(cmd *cli.Command) ([]string, error) {
-	files := cmd.StringSlice("config")
+	files := configPaths(cmd)
 	if len(files) > 0 || os.Getenv("PIBRIDGE_CONFIG") != "" {
 		return files, nil
 	}
