@@ -17,6 +17,10 @@ import (
 type socket struct {
 	FD    int    `json:"fd"`
 	Inode string `json:"inode"`
+	// PID and Peer, the inode of the shim's end, let an extension that did not
+	// get the socket end the shim.
+	PID  int    `json:"pid"`
+	Peer string `json:"peer"`
 }
 
 // startShim starts a shim before pi, so that discovery runs while pi boots. It
@@ -36,15 +40,18 @@ func startShim(program string, pi *exec.Cmd, hello relay.Hello) (*os.File, *sock
 		Stdin: theirs, Stdout: theirs, Stderr: theirs,
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true}, // Ctrl+C is for pi alone
 	}
-	var stat syscall.Stat_t
-	if err = errors.Join(syscall.Fstat(int(ours.Fd()), &stat), shim.Start()); err == nil {
+	var stat, peer syscall.Stat_t
+	if err = errors.Join(syscall.Fstat(int(ours.Fd()), &stat), syscall.Fstat(int(theirs.Fd()), &peer), shim.Start()); err == nil {
 		go shim.Wait() //nolint:errcheck // the extension reports how it ended
 		_, err = ours.Write(append(line, '\n'))
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, ours.Close())
 	}
-	return ours, &socket{FD: 3, Inode: strconv.FormatUint(stat.Ino, 10)}, nil // the first of ExtraFiles
+	return ours, &socket{
+		FD: 3, Inode: strconv.FormatUint(stat.Ino, 10), // the first of ExtraFiles
+		PID: shim.Process.Pid, Peer: strconv.FormatUint(peer.Ino, 10),
+	}, nil
 }
 
 func socketPair() (a, b *os.File, err error) {

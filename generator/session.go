@@ -69,16 +69,18 @@ func (s *Session) command(inPlace bool) (cmd *exec.Cmd, release func(), err erro
 	if s.Dir, err = filepath.Abs(s.Dir); err != nil {
 		return nil, nil, err
 	}
-	hello, entries, err := s.describe()
+	hello, loaded, err := s.describe()
 	if err != nil {
 		return nil, nil, err
 	}
 	if cmd, err = s.pi(); err != nil {
 		return nil, nil, err
 	}
-	if len(entries) == 0 && s.Extension == "" {
+	entries := loaded.Entries
+	if len(entries) == 0 && s.Extension == "" || IsPiCommand(s.Args) {
 		cmd.Args = append(cmd.Args, s.Args...)
-		cmd.Env = append(cmd.Env, variables("PIBRIDGE_CONFIG", s.Config)...)
+		// This is for a project's own extension. With none, nothing would hide it from pi's bash tool.
+		cmd.Env = append(cmd.Env, variables("PIBRIDGE_CONFIG", disabling(loaded.Disabled))...)
 		return cmd, release, nil
 	}
 	extensions, err := s.extensions(entries)
@@ -91,6 +93,14 @@ func (s *Session) command(inPlace bool) (cmd *exec.Cmd, release func(), err erro
 	cmd.Args = append(cmd.Args, s.Args...)
 	hello.Extension = extensions[0]
 	return s.bridge(cmd, hello, entries, inPlace)
+}
+
+// IsPiCommand reports whether pi's arguments name one of its own commands, which
+// start no session. pi knows them only in first place, and after a flag of ours
+// would send the words to the model.
+func IsPiCommand(args []string) bool {
+	commands := []string{"install", "uninstall", "remove", "update", "list", "config", "auth", "mcp"}
+	return len(args) > 0 && slices.Contains(commands, args[0])
 }
 
 // Exec replaces this process with the session's pi, which so gets its terminal,
@@ -140,31 +150,6 @@ func (s *Session) bridge(cmd *exec.Cmd, hello relay.Hello, entries []config.Entr
 	cmd.Env = append(cmd.Env, variables(
 		"PIBRIDGE_EXTENSION", hello.Extension, "PIBRIDGE_RUN", string(encoded), "PIBRIDGE_CONFIG", hello.Config)...)
 	return cmd, release, nil
-}
-
-// describe returns the shim's hello, less the extension, and the entries that
-// it will come to. So a bad config is refused before pi starts.
-func (s *Session) describe() (hello relay.Hello, entries []config.Entry, err error) {
-	hello = relay.Hello{Protocol: relay.Protocol, Cwd: s.Dir, Config: s.Config}
-	if s.Extension != "" {
-		if hello.Recorded, err = Recorded(s.Extension); err != nil {
-			return hello, nil, err
-		}
-	}
-	for _, file := range s.Files {
-		if !filepath.IsAbs(file) {
-			file = filepath.Join(s.Dir, file)
-		}
-		hello.Files = append(hello.Files, file)
-	}
-	if len(s.Entries) > 0 {
-		hello.Injected = config.Encode(s.Entries)
-	}
-	loaded, err := hello.Load()
-	if err == nil && slices.ContainsFunc(hello.Files, func(file string) bool { return !rereadable(file) }) {
-		hello.Files, hello.Config, hello.Injected = nil, "", config.Encode(loaded.Entries)
-	}
-	return hello, loaded.Entries, err
 }
 
 // extensions returns what pi loads: the bridge, and with a gateway the agents panel.

@@ -100,7 +100,7 @@ func (s *server) blocked(name string) error {
 	defer s.mu.Unlock()
 	if how := s.drifted[name]; how != "" {
 		return fmt.Errorf("%s is blocked: it has drifted from the lock (%s). "+
-			"The user can review the change with pibridge diff, and accept it with pibridge generate", name, how)
+			"The user can review the change with pibridge diff, and accept it with pibridge generate and /reload", name, how)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ type Hello struct {
 	Files     []string `json:"files"`    // the config files that run was given
 	Config    string   `json:"config"`   // the value of PIBRIDGE_CONFIG
 	Injected  string   `json:"injected"` // encoded entries, which win over all others
+	Warnings  []string `json:"warnings"` // about a config that only run could read
 }
 
 // A request is any later line from the extension. One with an ID gets exactly

@@ -132,6 +132,9 @@ func (r *relay) receive(line []byte) error {
 
 func (r *relay) reply(ctx context.Context, req request) {
 	value, err := r.handle(ctx, req)
+	if err != nil && r.life.Err() != nil {
+		err = errors.New("the session ended or was reloaded before the answer came; the call may have run")
+	}
 	if err != nil {
 		r.send(event{Type: "error", ID: req.ID, Text: schema.Visible(err.Error())})
 		return

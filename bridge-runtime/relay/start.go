@@ -37,7 +37,7 @@ func (r *relay) greet(line []byte) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range loaded.Warnings {
+	for _, warning := range slices.Concat(r.hello.Warnings, loaded.Warnings) {
 		r.notice("%s", warning)
 	}
 	if err := r.enlist(lock, loaded); err != nil {
@@ -125,7 +125,7 @@ func (s *server) prepare() error {
 	if s.entry.Problem != "" {
 		return errors.New(s.entry.Problem)
 	}
-	if s.locked == nil && !s.recall() {
+	if s.entry.Eager && s.entry.Required || s.locked == nil && !s.recall() {
 		_, err := s.connection(s.life)
 		return err
 	}

@@ -139,7 +139,7 @@ func (s *server) compare(live schema.Server) {
 	if s.policy == schema.DriftBlock {
 		effect += ", and calls to changed tools are refused"
 	}
-	s.notice("server %q has drifted from the lock: %s. %s. Review it with pibridge diff, and accept it with pibridge generate.",
+	s.notice("server %q has drifted from the lock: %s. %s. Review it with pibridge diff, and accept it with pibridge generate and /reload.",
 		s.entry.Name, describeDrift(drifted), effect)
 }
 

@@ -1,6 +1,7 @@
 // What lasts as long as pi does, across /reload and /new.
 import * as fs from "node:fs";
 import * as net from "node:net";
+import * as path from "node:path";
 import { Link } from "./link.mjs";
 
 /** @import { Run } from "./types.mjs" */
@@ -34,11 +35,16 @@ function takeEnvironment() {
   const named = take("PIBRIDGE_EXTENSION");
   /** @type {Run} */
   const run = JSON.parse(take("PIBRIDGE_RUN") ?? "{}");
+  const config = take("PIBRIDGE_CONFIG") ?? "";
+  take("PIBRIDGE_HOPS");
+  const early = run.socket && adopt(run.socket);
+  if (run.socket && !early) dismiss(run.socket);
   return {
-    config: take("PIBRIDGE_CONFIG") ?? "",
+    // A later session may be in another project, which has a file of the same name.
+    config: fs.existsSync(config) ? path.resolve(config) : config,
     run,
     named: named && fs.existsSync(named) ? fs.realpathSync(named) : named,
-    early: run.socket && adopt(run.socket),
+    early,
   };
 }
 
@@ -56,4 +62,17 @@ function adopt({ fd, inode }) {
   }
   const socket = new net.Socket({ fd, readable: true, writable: true });
   return new Link(socket, socket, new Promise((resolve) => socket.on("close", () => resolve("ended"))));
+}
+
+/**
+ * Ends a shim whose socket a launcher such as npx has kept, or its servers would run twice.
+ * In a container the number may be another process's, so its input must be that socket.
+ * @param {{pid: number, peer: string}} socket
+ */
+function dismiss({ pid, peer }) {
+  try {
+    if (fs.readlinkSync(`/proc/${pid}/fd/0`) === `socket:[${peer}]`) process.kill(pid);
+  } catch {
+    // It has left, or there is no /proc. It ends with the launcher.
+  }
 }

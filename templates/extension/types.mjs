@@ -43,6 +43,6 @@
  * @property {string[]} [files]
  * @property {string} [injected]
  * @property {string[]} [tools] the only bridged tools that may exist
- * @property {{fd: number, inode: string}} [socket] of a shim that is already discovering
+ * @property {{fd: number, inode: string, pid: number, peer: string}} [socket] of a shim that is already discovering
  * @property {boolean} [required] whether some server is
  */
