@@ -17,9 +17,8 @@ const EARLY_WAIT_MS = 100;
 export default async function pibridge(pi) {
   const state = processState();
   const folder = fs.realpathSync(import.meta.dirname);
-  // Node keeps this module across /reload, so the data is read here.
-  /** @type {Declarations} */
-  const declarations = JSON.parse(fs.readFileSync(path.join(folder, "declarations.json"), "utf8"));
+  const declarations = readDeclarations(pi, folder); // here, since Node keeps this module across /reload
+  if (!declarations) return undefined;
   if (declarations.version > DECLARATIONS_VERSION) throw new Error("pibridge has upgraded this extension; restart pi");
 
   // pi exits when two extensions register one name.
@@ -36,6 +35,23 @@ export default async function pibridge(pi) {
   followModel(pi, bridge);
   followInbox(pi, bridge);
   return undefined;
+}
+
+/**
+ * pi exits if a factory throws, which is too much to pay for a merge conflict.
+ * @param {Pi} pi
+ * @param {string} folder
+ * @returns {Declarations | undefined}
+ */
+function readDeclarations(pi, folder) {
+  const file = path.join(folder, "declarations.json");
+  try {
+    return JSON.parse(fs.readFileSync(file, "utf8"));
+  } catch {
+    const text = `pibridge: no MCP tool will work: ${file} is missing or damaged; run pibridge generate, then /reload`;
+    pi.on("session_start", (_event, context) => tell(context, text, "warning"));
+    return undefined;
+  }
 }
 
 /**
