@@ -37,6 +37,7 @@ type relay struct {
 	store   *result.Store
 
 	hello   Hello
+	adopted bool               // by a pi, if run started this shim
 	servers map[string]*server // fixed once the hello is handled
 	owners  map[string]string  // of the locked pi names
 
@@ -116,6 +117,14 @@ func (r *relay) receive(line []byte) error {
 		if cancel, ok := r.cancels.Load(req.ID); ok {
 			cancel.(context.CancelFunc)() //nolint:forcetypeassert // nothing else is stored
 		}
+	case "adopt":
+		// A wrapper that starts pi twice gives both this socket. The second has
+		// missed the declarations, and starts a shim of its own once we are gone.
+		if r.adopted {
+			return errors.New("it served an earlier pi")
+		}
+		r.adopted = true
+		r.send(event{Type: "result", ID: req.ID})
 	case "answer":
 		r.answer(req)
 	default:

@@ -90,6 +90,9 @@ func (a *app) main(ctx context.Context, args []string) int {
 func strict(cmd *cli.Command) {
 	cmd.DisableSliceFlagSeparator = true
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
+		if cmd.Name == "run" {
+			err = fmt.Errorf("%w (pi's own flags go after --)", err)
+		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.FullName())
 	}
 	for _, sub := range cmd.Commands {

@@ -21,6 +21,7 @@ export class Link {
   #becomeReady = () => {};
   /** @type {string[]} */
   #unsent = [];
+  #discovering = true;
   #lastId = 0;
   #partial = "";
   #lastWords = "";
@@ -46,7 +47,10 @@ export class Link {
     output.on("error", () => {});
     output.setEncoding("utf8").on("data", (chunk) => this.#read(String(chunk)));
     this.closed = ended.then((how) => this.#end(how));
-    void this.ready.then(() => this.#release());
+    void this.ready.then(() => {
+      this.#discovering = false;
+      return this.#release();
+    });
   }
 
   /**
@@ -182,7 +186,7 @@ export class Link {
 
   /** An idle shim must not keep Node running. */
   #release() {
-    if (this.#pending.size === 0) this.#output.unref();
+    if (this.#pending.size === 0 && !this.#discovering) this.#output.unref();
   }
 
   /** @param {string} how */

@@ -61,7 +61,9 @@ function adopt({ fd, inode }) {
     return undefined;
   }
   const socket = new net.Socket({ fd, readable: true, writable: true });
-  return new Link(socket, socket, new Promise((resolve) => socket.on("close", () => resolve("ended"))));
+  const link = new Link(socket, socket, new Promise((resolve) => socket.on("close", () => resolve("ended"))));
+  link.request({ type: "adopt" }).catch(() => {}); // a shim that has served another pi leaves
+  return link;
 }
 
 /**
