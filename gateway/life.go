@@ -48,10 +48,7 @@ func (g *Gateway) begin(s *session, from setting) {
 	l, previous, gone := g.issue(s), s.gone, make(chan struct{})
 	s.Status, s.Reason, s.Cleared, s.EndedAt, s.gone = store.Starting, "", false, time.Time{}, gone
 	s.setting = from.below(&s.Record)
-	if s.parent != nil { // after a restart the parent may have lower limits than it had
-		own := s.Request.Limits
-		s.Request.Limits = childLimits(s.parent.Request.Limits, s.Role, &wishList{own.Tools, &own.MaxDepth, &own.MaxChildren, &own.MaxTotal})
-	}
+	s.narrow()
 	g.save(s)
 	b := g.birthOf(s, from)
 	g.tasks.Go(func() {
@@ -67,7 +64,7 @@ func (g *Gateway) begin(s *session, from setting) {
 // child's bridge corrects it with each call.
 func (from setting) below(r *store.Record) setting {
 	own := from
-	own.Tools, own.transcript, own.problems = r.Request.Snapshot.Tools, "", nil
+	own.Tools, own.Active, own.transcript, own.problems = r.Request.Snapshot.Tools, nil, "", nil
 	if own.Dir = r.Request.Dir; own.Dir != from.Dir {
 		own.Trusted, own.Approved = false, false
 	}

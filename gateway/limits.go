@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/pibridge/pibridge/gateway/store"
+	"github.com/pibridge/pibridge/schema"
 )
 
 const (
@@ -105,12 +106,52 @@ func (w *wishList) over(limits store.Limits, choose func(own, wished int) int) s
 	return limits
 }
 
+// bounds returns the limits that a session hands down. If a root's allowlist
+// picks among the gateway's tools, it has no others to give.
+func (s *session) bounds() store.Limits {
+	limits := s.Request.Limits
+	if slices.ContainsFunc(s.setting.Tools, func(name string) bool { return strings.HasPrefix(name, toolPrefix) }) {
+		limits.Tools = slices.DeleteFunc(slices.Clone(limits.Tools), func(name string) bool { return !s.allows(toolPrefix + name) })
+	}
+	return limits
+}
+
+func (s *session) allows(tool string) bool {
+	return s.setting.Tools == nil || slices.ContainsFunc(s.setting.Tools, func(pattern string) bool { return schema.Match(pattern, tool) })
+}
+
+// narrow lowers a session's limits to its parent's, which after a restart may be lower than they were.
+func (s *session) narrow() {
+	if own := s.Request.Limits; s.parent != nil {
+		s.Request.Limits = childLimits(s.parent.bounds(), s.Role, &wishList{own.Tools, &own.MaxDepth, &own.MaxChildren, &own.MaxTotal})
+	}
+}
+
+// mayReturn checks a recorded child against its ancestors as they are now. Its
+// parent alone will not do, as that may be a record from before a restart too.
+func (s *session) mayReturn() error {
+	own := s.Request.Snapshot.Tools
+	for above := s.parent; above != nil; above = above.parent {
+		if above.setting.Tools != nil && (own == nil || slices.ContainsFunc(own, func(name string) bool { return !above.allows(name) })) {
+			return invalid("%s has tools that are now outside the allowlist of %s: start a new child", s.Name(), above.Name())
+		}
+	}
+	return s.parent.mayNest()
+}
+
+func (s *session) mayNest() error {
+	if most := s.Request.Limits.MaxDepth; s.Depth+1 > most {
+		return refuse("orchestrator_max_depth_exceeded", "The child would be at depth %d, and the limit is %d. Do the work yourself.", s.Depth+1, most).
+			with("depth", s.Depth).with("childDepth", s.Depth+1).with("maxDepth", most)
+	}
+	return nil
+}
+
 // mayStart checks the limits that count starts. A supervisor's maxTotal covers
 // all that is started below it.
 func (s *session) mayStart() error {
-	if most := s.Request.Limits.MaxDepth; s.Depth+1 > most {
-		return refuse("orchestrator_max_depth_exceeded", "A child of yours would be at depth %d, and the limit is %d. Do the work yourself.", s.Depth+1, most).
-			with("depth", s.Depth).with("childDepth", s.Depth+1).with("maxDepth", most)
+	if err := s.mayNest(); err != nil {
+		return err
 	}
 	for above := s; above != nil; above = above.parent {
 		if most := above.Request.Limits.MaxTotal; above.Starts >= most {

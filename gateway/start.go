@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -50,7 +49,7 @@ type plan struct {
 
 func (g *Gateway) agentStart(ctx context.Context, c call, in *startInput) (any, error) {
 	g.mu.Lock()
-	from, limits := c.caller.setting, c.caller.Request.Limits
+	from, limits := c.caller.setting, c.caller.bounds()
 	g.mu.Unlock()
 	p, err := planChild(in, &from, limits) // reads files, so not under the lock
 	if err != nil {
@@ -258,24 +257,11 @@ func (g *Gateway) retry(_ context.Context, c call, in *target) (any, error) {
 	var s *session
 	if old.parent == nil {
 		s, err = g.createRoot(p, old.setting)
-	} else if err = old.withinAllowlist(); err == nil {
+	} else if err = old.mayReturn(); err == nil {
 		s, err = g.create(old.parent, p, c.caller)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return s.Descriptor, nil
-}
-
-// withinAllowlist checks a recorded child against its parent as that is now.
-// After a restart the parent may have fewer tools than it had.
-func (s *session) withinAllowlist() error {
-	allowed, own := s.parent.setting.Tools, s.Request.Snapshot.Tools
-	outside := func(name string) bool {
-		return !slices.ContainsFunc(allowed, func(pattern string) bool { return schema.Match(pattern, name) })
-	}
-	if allowed != nil && (own == nil || slices.ContainsFunc(own, outside)) {
-		return invalid("%s has tools that are now outside its parent's allowlist: start a new child", s.Name())
-	}
-	return nil
 }

@@ -108,7 +108,7 @@ func (g *Gateway) resume(c call, s *session, prompt string) (*job, error) {
 	g.lend(s, c)
 	from, spare := s.setting, (*session)(nil)
 	if s.parent != nil {
-		if err := s.withinAllowlist(); err != nil {
+		if err := s.mayReturn(); err != nil {
 			return nil, err
 		}
 		if spare, err = s.parent.room(); err != nil {
@@ -131,8 +131,8 @@ func (g *Gateway) resume(c call, s *session, prompt string) (*job, error) {
 	return g.enqueue(s, prompt, c.caller), nil
 }
 
-// lend gives the ended ancestors of a session the setting of whoever resumes
-// it, since servers and environments are in no record.
+// lend gives the ended ancestors of a session the setting and limits of whoever
+// resumes it, since servers and environments are in no record.
 func (g *Gateway) lend(s *session, c call) {
 	if s.parent != nil {
 		s = s.parent
@@ -143,6 +143,7 @@ func (g *Gateway) lend(s *session, c call) {
 	if s.parent != nil {
 		g.lend(s, c)
 		s.setting = s.parent.setting.below(&s.Record)
+		s.narrow()
 	} else if c.visitor != nil {
 		s.setting.env = c.visitor.env
 		if c.visitor.servers != nil {

@@ -18,6 +18,8 @@ type Parent struct {
 	// Tools is its allowlist of names and patterns. Nil allows everything.
 	Tools   []string  `json:"tools"`
 	Bridged []Bridged `json:"bridged"`
+	// Active names those of Registered that its model has. Nil is all of Tools.
+	Active []string `json:"active"`
 	// Registered names the tools that its pi has, those of other extensions included.
 	Registered []string `json:"registered"`
 	// Skills maps the skills that its pi has loaded to their files.

@@ -70,7 +70,9 @@ func (p Parent) wantedTools(s *Snapshot, box toolbox, r toolRequest) (chosen []s
 	if r.wanted == nil {
 		return slices.DeleteFunc(slices.Clone(box.names), func(name string) bool {
 			if p.Tools != nil {
-				return !p.allows(name) || box.modules[name] != "" && !slices.Contains(p.Tools, name)
+				// Taking one tool away allows the rest, but does not turn on those that are off.
+				off := p.Active != nil && !slices.Contains(p.Active, name) && !strings.HasPrefix(name, "mcp__")
+				return off || !p.allows(name) || box.modules[name] != "" && !slices.Contains(p.Tools, name)
 			}
 			return !slices.Contains(defaultTools(), name) && !strings.HasPrefix(name, "mcp__")
 		}), nil

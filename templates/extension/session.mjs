@@ -16,6 +16,7 @@ export function describeSession(pi, context, registry) {
     model: context.model && `${context.model.provider}/${context.model.id}`,
     thinking: pi.getThinkingLevel(),
     tools,
+    active: pi.getActiveTools().filter((name) => !name.startsWith("mcp__")),
     bridged: [...registry.tools.values()]
       .filter(({ tool }) => usable.has(tool.name))
       .map(({ server, tool }) => ({
@@ -35,7 +36,8 @@ export function describeSession(pi, context, registry) {
 
 /**
  * The tools that this pi was limited to, or null if it was not. pi does not say, so its
- * command line is read. A --tools list of +name and -name only edits the defaults.
+ * command line is read. A --tools list of +name and -name only edits the defaults, so
+ * like --exclude-tools it allows all that it does not take away.
  * @param {Pi} pi
  * @param {string[]} registered
  */
@@ -45,7 +47,9 @@ function allowlist(pi, registered) {
   if ((listed !== undefined && !edits) || flagValue("--no-tools", "-nt", "--no-builtin-tools", "-nbt") !== undefined) {
     return pi.getActiveTools();
   }
-  return flagValue("--exclude-tools", "-xt") === undefined ? null : registered;
+  const removed = (listed?.split(",") ?? []).flatMap((edit) => edit.trim().match(/^-(.+)/)?.[1] ?? []);
+  if (removed.length === 0 && flagValue("--exclude-tools", "-xt") === undefined) return null;
+  return registered.filter((name) => !removed.includes(name));
 }
 
 /** What follows the last of these flags, or undefined if none is there. @param {string[]} flags */
