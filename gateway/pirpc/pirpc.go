@@ -53,6 +53,7 @@ type turn struct {
 	last                *message // the latest assistant message
 	text                string   // the latest text, which may be from an earlier one
 	refusal             string
+	unheard             []string // steering that pi refused, as it does while it compacts
 	over                chan struct{}
 }
 
@@ -79,7 +80,16 @@ func Connect(ctx context.Context, process *driver.Process, report func(driver.Ev
 func (a *agent) Thread() string { return a.thread }
 
 func (a *agent) Run(ctx context.Context, prompt string) driver.Outcome {
-	t := &turn{over: make(chan struct{})}
+	for {
+		t := &turn{over: make(chan struct{})}
+		if out := a.run(ctx, t, prompt); len(t.unheard) == 0 || out.Stop == driver.Failed || ctx.Err() != nil {
+			return out
+		}
+		prompt = strings.Join(t.unheard, "\n\n")
+	}
+}
+
+func (a *agent) run(ctx context.Context, t *turn, prompt string) driver.Outcome {
 	a.mu.Lock()
 	a.turn = t
 	a.prompt(t, prompt)
@@ -106,9 +116,12 @@ func (a *agent) prompt(t *turn, text string) bool {
 	if strings.HasPrefix(text, "/") {
 		text = " " + text // or pi takes it for a command, skill or template
 	}
+	steers := t.prompts > 0
 	sent := a.send(command{Type: "prompt", Message: text, StreamingBehavior: "steer"}, func(r *record) {
 		t.unanswered--
-		if !r.Success {
+		if !r.Success && steers {
+			t.unheard = append(t.unheard, text)
+		} else if !r.Success {
 			t.refusal = r.Error
 		}
 		if t.interrupted {
@@ -243,7 +256,9 @@ func (a *agent) follow(r *record) {
 		a.send(command{ID: r.ID, Type: "extension_ui_response", Cancelled: true}, nil)
 	case t == nil:
 	case r.Type == "agent_start":
-		t.ending = false
+		if t.ending = false; t.interrupted {
+			a.abort() // 0.80.3 has no clear_queue, and begins a run for what is queued
+		}
 	case r.Type == "message_end" && r.Message.Role == "assistant":
 		t.last, t.text = &r.Message, cmp.Or(r.Message.text(), t.text)
 	case r.Type == "agent_settled", r.Type == "agent_end" && !r.WillRetry, r.Type == "auto_retry_end" && !r.Success:

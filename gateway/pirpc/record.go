@@ -16,6 +16,7 @@ import (
 type record struct {
 	Type    string `json:"type"`
 	ID      string `json:"id"`
+	Command string `json:"command"`
 	Success bool   `json:"success"`
 	Error   string `json:"error"`
 	Data    struct {
@@ -129,6 +130,10 @@ func (r *record) tell(report func(driver.Event)) {
 	case "turn_end":
 		if len(r.ToolResults) > 0 {
 			report(driver.Event{Kind: driver.Stepped})
+		}
+	case "response":
+		if r.Command == "prompt" && !r.Success {
+			note("pi refused a prompt: " + r.Error)
 		}
 	case "compaction_start":
 		note("compacting its context")
