@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/pibridge/pibridge/gateway"
 	"github.com/pibridge/pibridge/gateway/store"
 )
+
+// gatewayGrace lets a script ask for a token on the line after `pibridge gateway &`.
+const gatewayGrace = 2 * time.Second
 
 func (a *app) sessionsCommand() *cli.Command {
 	asJSON := func() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
@@ -181,8 +185,10 @@ func (d *desk) token(ctx context.Context) error {
 	if err = errors.Join(err, d.arguments(0)); err != nil {
 		return err
 	}
-	if d.folder.Shared() == "" {
-		return errors.New("no gateway is running; start one with pibridge gateway")
+	for began := time.Now(); d.folder.Shared() == ""; time.Sleep(followPause) {
+		if time.Since(began) > gatewayGrace {
+			return errors.New("no gateway is running; start one with pibridge gateway")
+		}
 	}
 	var minted struct {
 		SessionID string `json:"sessionId"`
