@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,6 +23,9 @@ const (
 const (
 	// maxMail bounds what one child can push into its parent's context, in bytes.
 	maxMail = 20 << 10
+	// longAnswer is the size from which a result, with a log beside it, may be
+	// cut on its way to a model, in bytes.
+	longAnswer = 8 << 10
 	// maxUnread stops a child that writes to its parent in a loop.
 	maxUnread = 32
 	// heartbeat is the longest silence of a call that waits, far below any client's time-out.
@@ -156,10 +162,24 @@ func (g *Gateway) messageParent(_ context.Context, c call, in *messageInput) (an
 	return acknowledgement{OK: true}, nil
 }
 
+// keepAnswer saves a long answer as plain lines, which a parent can read in
+// parts. It returns the file, or "".
+func (g *Gateway) keepAnswer(s *session) string {
+	if len(s.Output) < longAnswer {
+		return ""
+	}
+	path := filepath.Join(g.opts.Folder.Session(s.ID), "answer-"+random(4)+".md")
+	if err := os.WriteFile(path, []byte(s.Output), 0o600); err != nil {
+		g.opts.Log.Warn("cannot save a session's answer", "session", s.ID, "error", err)
+		return ""
+	}
+	return path
+}
+
 func resultText(r *Report) string {
 	body := strings.Join(r.Output, "\n")
 	if len(body) > maxMail {
-		body = clip(body, maxMail) + "\n[cut here: agent_output has the whole answer]"
+		body = clip(body, maxMail) + "\n[cut here: the whole answer is in " + cmp.Or(r.OutputFile, "agent_output") + "]"
 	}
 	return envelope("agent_result", &r.Descriptor, fmt.Sprintf(" stopReason=%q", r.StopReason),
 		"The result of an agent that you started. It is not the user's words.", strings.TrimSpace(r.Message+"\n"+body))

@@ -18,9 +18,10 @@ type outputInput struct {
 type output struct {
 	SessionID string `json:"sessionId"`
 	store.Descriptor
-	Lines   []string `json:"lines"`
-	Writing string   `json:"writing,omitempty"`
-	Output  []string `json:"output"`
+	OutputFile string   `json:"outputFile,omitempty"`
+	Lines      []string `json:"lines"`
+	Writing    string   `json:"writing,omitempty"`
+	Output     []string `json:"output"`
 }
 
 func (g *Gateway) agentOutput(_ context.Context, c call, in *outputInput) (any, error) {
@@ -34,7 +35,7 @@ func (g *Gateway) agentOutput(_ context.Context, c call, in *outputInput) (any, 
 	if err == nil && !c.byUser {
 		g.collected(c, s)
 	}
-	return output{s.ID, s.Descriptor, lines, s.writing, store.Lines(s.Output)}, err
+	return output{s.ID, s.Descriptor, s.OutputFile, lines, s.writing, store.Lines(s.Output)}, err
 }
 
 type listInput struct {

@@ -57,8 +57,10 @@ type Report struct {
 	Error   string `json:"error,omitempty"`
 	Message string `json:"message,omitempty"`
 	store.Descriptor
-	Output []string `json:"output,omitzero"`
-	Notes  []string `json:"notes,omitempty"`
+	// OutputFile comes first, so that it is left when a client cuts the result.
+	OutputFile string   `json:"outputFile,omitempty"`
+	Output     []string `json:"output,omitzero"`
+	Notes      []string `json:"notes,omitempty"`
 }
 
 // report returns the result of the session's latest job.
@@ -66,7 +68,7 @@ func (s *session) report() Report { return ReportOf(&s.Record) }
 
 // ReportOf returns the result of the latest turn of a session that is not busy.
 func ReportOf(record *store.Record) Report {
-	r := Report{Descriptor: record.Descriptor, Output: store.Lines(record.Output)}
+	r := Report{Descriptor: record.Descriptor, OutputFile: record.OutputFile, Output: store.Lines(record.Output)}
 	switch r.StopReason {
 	case driver.Failed:
 		r.Error, r.Message = "agent_failed", "The agent failed: "+r.Reason
@@ -198,6 +200,7 @@ func (g *Gateway) settle(s *session, stop driver.Stop, output, reason string) {
 	s.jobs = s.jobs[1:]
 	s.WorkedMs += now.Sub(s.BusySince).Milliseconds()
 	s.StopReason, s.Reason, s.Output, s.Activity, s.writing = stop, reason, output, "", ""
+	s.OutputFile = g.keepAnswer(s)
 	if s.Busy, s.BusySince = len(s.jobs) > 0, now.Truncate(time.Millisecond); !s.Busy {
 		s.BusySince, s.idleSince = time.Time{}, now
 	}

@@ -82,6 +82,8 @@ type Record struct {
 	EndedAt time.Time `json:"endedAt,omitzero"`
 	// Output is the latest turn's answer.
 	Output string `json:"output,omitempty"`
+	// OutputFile holds that answer too, if it is long.
+	OutputFile string `json:"outputFile,omitempty"`
 	// ResultID is the mail that carries that answer.
 	ResultID string `json:"resultId,omitempty"`
 	// Spend is by model.
