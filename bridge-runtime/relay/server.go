@@ -167,12 +167,21 @@ func (s *server) catchUp(ctx context.Context) {
 // disconnect ends the connection, and forgets earlier failures.
 func (s *server) disconnect() {
 	s.mu.Lock()
-	c := s.conn
-	s.conn, s.pause, s.lastErr = nil, 0, nil
+	c, listing := s.conn, s.attempt
+	s.conn = nil
 	s.mu.Unlock()
 	if c != nil {
 		_ = c.Close() // it is gone either way
+		if listing != nil {
+			<-listing.done // it fails with its connection, which is no failure of the server's
+		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conn == c { // a listing that just got through has put it back
+		s.conn = nil
+	}
+	s.pause, s.lastErr = 0, nil
 }
 
 // sleep reports whether d passed before ctx ended.
