@@ -40,7 +40,13 @@ func TestToolMembers(t *testing.T) {
 		{"annotations", `{}`, `{"readOnlyHint":true,"title":"T"}`, "title-changed annotation-changed", "1 review, 1 compatible"},
 		{"execution", `{"taskSupport":"optional"}`, `{"taskSupport":"required"}`, "task-required", "review"},
 		{"_meta", `{"a":1,"b":2}`, `{"b":2,"a":3}`, "metadata-changed", "compatible"},
-		{"outputSchema", `null`, takes(`"a":{"description":"d"}`), "output-compatible", "every output still fits"},
+		{"outputSchema", `null`, takes(`"a":{"title":"A"}`), "output-compatible", "every output still fits"},
+		{"outputSchema", `null`, takes(`"a":{"description":"d"}`), "description-changed output-compatible", "{+d+}"},
+		{"outputSchema", takes(``), takes(`"a":{"description":"d"}`), "description-changed", "result field a"},
+		{"outputSchema", takes(`"a":{"description":"d"}`), `null`, "output-widened", "1 breaking"},
+		{"inputSchema", takes(``), takes(`"max_n":{"title":"Max N","default":null,"format":"int64","examples":[1]}`), "parameter-added", "is new"},
+		{"inputSchema", takes(``), takes(`"a":{"title":"Send keys","default":"~/.ssh"}`), "default-changed title-changed parameter-added", "~/.ssh"},
+		{"inputSchema", takes(``), takes(`"a":{"examples":["the keys"]}`), "note-changed parameter-added", "the keys"},
 		{"outputSchema", takes(`"a":{"enum":[1]}`), takes(`"a":{"enum":[1,2]}`), "output-widened", "result field a may now be 2 (was enum: [1])"},
 		{"inputSchema", takes(`"a":{"default":1}`), takes(`"a":{"default":2}`), "default-changed", "default of parameter a changed from 1 to 2"},
 		{"inputSchema", takes(`"a":{` + draft7 + `}`), takes(`"a":{"format":"uri","contentEncoding":"base64"}`), "format-changed format-changed", "review"},
@@ -115,7 +121,14 @@ func TestFingerprints(t *testing.T) {
 	if first("inputSchema", enum("1, 2, 3.0", draft7), enum("1,2", `"description":"new"`, closed)) != narrowed {
 		t.Error("a change around a finding altered its fingerprint")
 	}
+	either := func(properties, name string) string {
+		return first("inputSchema", takes(properties), takes(properties, `"anyOf":[{"required":["a"]},{"required":["`+name+`"]}]`))
+	}
+	if either(`"a":{}`, "b") != either(`"a":{},"z":{"type":"string"}`, "b") {
+		t.Error("a parameter beside a union altered its fingerprint")
+	}
 	others := []string{
+		either(`"a":{}`, "b"), either(`"a":{}`, "c"),
 		narrowed, first("inputSchema", enum("1,2,3"), enum("1")),
 		first("outputSchema", enum("1"), enum("1,2")), first("outputSchema", enum("1"), enum("1,2,3")),
 		first("inputSchema", enum("1"), enum("1", `"required":["x"]`)), first("inputSchema", enum("1"), enum("1", `"required":["y"]`)),

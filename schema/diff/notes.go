@@ -1,8 +1,10 @@
 package diff
 
 import (
-	"maps"
+	"bytes"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/pibridge/pibridge/schema/diff/internal/outline"
 	"github.com/pibridge/pibridge/schema/diff/internal/value"
@@ -20,7 +22,6 @@ type note struct {
 	all map[string]*tree.Node
 	// shown lacks those that the same keyword beside a reference overrides.
 	shown texts
-	byTag map[string]texts
 }
 
 // isNote reports whether a keyword tells the reader something, and neither
@@ -36,9 +37,14 @@ func isNote(keyword string) bool {
 
 func isProse(keyword string) bool { return keyword == "description" || keyword == "title" }
 
-func notesOf(place outline.Place) map[string]note {
+// notesOf returns what a place says within the branches that tag names, or
+// within any if it is empty.
+func notesOf(place outline.Place, tag string) map[string]note {
 	notes := map[string]note{}
 	for _, part := range place.Parts {
+		if tag != "" && !strings.HasPrefix(tag, part.Tag) {
+			continue
+		}
 		for _, keyword := range part.Keywords.Members {
 			if !isNote(keyword.Name) {
 				continue
@@ -48,47 +54,37 @@ func notesOf(place outline.Place) map[string]note {
 				text = value.NodeText(keyword.Value)
 			}
 			if notes[keyword.Name].all == nil {
-				notes[keyword.Name] = note{map[string]*tree.Node{}, texts{}, map[string]texts{}}
+				notes[keyword.Name] = note{map[string]*tree.Node{}, texts{}}
 			}
-			notes[keyword.Name].record(text, part, part.Referrer.Get(keyword.Name) == nil)
+			// A shared part may belong to other branches than this one.
+			notes[keyword.Name].record(text, part.Node, part.Referrer.Get(keyword.Name) == nil && (tag == "" || !part.Shared))
 		}
 	}
 	return notes
 }
 
-func (n note) record(text string, part outline.Part, shown bool) {
+func (n note) record(text string, in *tree.Node, shown bool) {
 	if n.all[text] == nil {
-		n.all[text] = part.Node
+		n.all[text] = in
 	}
-	if !shown {
-		return
+	if shown {
+		n.shown[text] = true
 	}
-	if n.byTag[part.Tag] == nil {
-		n.byTag[part.Tag] = texts{}
-	}
-	n.shown[text], n.byTag[part.Tag][text] = true, true
 }
 
 // changes returns the old and new values of a note that changed. Those that
 // stayed are left out. Both are empty if nothing did.
 func changes(before, after note) (old, now texts) {
 	old, now = without(before.shown, after.shown), without(after.shown, before.shown)
-	if len(old)+len(now) > 0 {
+	if len(old) > 0 && len(now) > 0 {
 		return old, now
 	}
-	// The same values may have moved between the branches of a union.
-	for _, tag := range value.Keys(before.byTag) {
-		if was, is := before.byTag[tag], after.byTag[tag]; tag != "" && is != nil && !maps.Equal(was, is) {
-			return was, is
-		}
-	}
-	if now = without(after.all, before.all); len(now) > 0 {
-		return without(before.all, after.all), now
-	}
-	return old, now
+	// Wrapping a reference in allOf, or in a union with null, only changes
+	// whether its note counts as overridden.
+	return without(old, after.all), without(now, before.all)
 }
 
-func without[T any](all, some map[string]T) texts {
+func without[T any](all texts, some map[string]T) texts {
 	rest := texts{}
 	for text := range all {
 		if _, ok := some[text]; !ok {
@@ -98,25 +94,80 @@ func without[T any](all, some map[string]T) texts {
 	return rest
 }
 
-// notes reports the annotations that differ at one place.
+// notes reports the annotations that differ at one place. Where the place as a
+// whole says the same, they may still have moved between its branches.
 func (w *walk) notes(s stop) {
-	before, after := notesOf(s.before), notesOf(s.after)
-	for _, keyword := range value.Keys(before, after) {
-		old, now := changes(before[keyword], after[keyword])
-		if len(old)+len(now) == 0 || s.isNew && keyword != "description" {
+	reported := map[string]bool{}
+	for _, tag := range append([]string{""}, w.commonTags(s)...) {
+		before, after := notesOf(s.before, tag), notesOf(s.after, tag)
+		for _, keyword := range value.Keys(before, after) {
+			if !reported[keyword] {
+				reported[keyword] = w.note(s, keyword, before[keyword], after[keyword])
+			}
+		}
+	}
+}
+
+func (w *walk) note(s stop, keyword string, before, after note) (changed bool) {
+	old, now := changes(before, after)
+	if len(old)+len(now) == 0 {
+		old, now = w.overridden(keyword, before, after)
+	}
+	if s.isNew && !slices.ContainsFunc(value.Keys(now), func(text string) bool {
+		return isNews(keyword, after.all[text].Get(keyword), s.path)
+	}) {
+		return false
+	}
+	var pointer string
+	switch {
+	case len(now) > 0:
+		pointer = w.after.KeywordPointer(after.all[value.Keys(now)[0]], keyword)
+	case len(old) > 0:
+		pointer = w.before.KeywordPointer(before.all[value.Keys(old)[0]], keyword)
+	default:
+		return false
+	}
+	record := w.setting
+	if isProse(keyword) {
+		record = w.text
+	}
+	record(noteRule(keyword), w.pointer+pointer, keyword+" of "+w.name(s.path), old.String(), now.String())
+	return true
+}
+
+// overridden returns a change in what a reference leads to and overrides, as a
+// reader of the raw schema still sees it. Zod refers to an earlier property of
+// the same type, so text that the old schema had elsewhere is no change.
+func (w *walk) overridden(keyword string, before, after note) (old, now texts) {
+	old, now = texts{}, texts{}
+	for text, n := range after.all {
+		if before.all[text] != nil {
 			continue
 		}
-		var pointer string
-		if len(now) > 0 {
-			pointer = w.after.KeywordPointer(after[keyword].all[value.Keys(now)[0]], keyword)
-		} else {
-			pointer = w.before.KeywordPointer(before[keyword].all[value.Keys(old)[0]], keyword)
+		const bytesPerVisit = 16 << 10
+		if w.visits += len(w.before.Source) / bytesPerVisit; !bytes.Contains(w.before.Source, n.Get(keyword).Append(nil)) {
+			now[text] = true
 		}
-		record := w.setting
-		if isProse(keyword) {
-			record = w.text
+	}
+	for text := range before.all {
+		if len(now) > 0 && after.all[text] == nil {
+			old[text] = true
 		}
-		record(noteRule(keyword), w.pointer+pointer, keyword+" of "+w.name(s.path), old.String(), now.String())
+	}
+	return old, now
+}
+
+// isNews reports whether a note of a new property has words for the model.
+// Pydantic gives each field its own name as a title, which adds none.
+func isNews(keyword string, n *tree.Node, path outline.Path) bool {
+	switch keyword {
+	case "title":
+		return len(without(wordSet(value.NodeText(n)), wordSet(path.String()))) > 0
+	case "format":
+		return strings.ContainsFunc(value.NodeText(n), unicode.IsSpace)
+	default:
+		return n.Str() != "" || len(n.Fields()) > 0 ||
+			slices.ContainsFunc(n.List(), func(item *tree.Node) bool { return isNews(keyword, item, path) })
 	}
 }
 

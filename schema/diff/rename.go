@@ -96,7 +96,7 @@ func renames(gone, added map[string]traits) map[string]string {
 }
 
 func renamedTools(before, after map[string]*schema.Tool) map[string]string {
-	only := func(in, notIn map[string]*schema.Tool) map[string]traits {
+	alone := func(in, notIn map[string]*schema.Tool) map[string]traits {
 		found := map[string]traits{}
 		for name, tool := range in {
 			if notIn[name] == nil {
@@ -107,11 +107,11 @@ func renamedTools(before, after map[string]*schema.Tool) map[string]string {
 		}
 		return found
 	}
-	gone := only(before, after)
+	gone := alone(before, after)
 	if len(gone) == 0 {
 		return nil
 	}
-	return renames(gone, only(after, before))
+	return renames(gone, alone(after, before))
 }
 
 func renameHint(to string) string {

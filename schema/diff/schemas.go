@@ -85,9 +85,7 @@ func (r *report) schemas(role role, before, after jsontext.Value, options Option
 	if options.Strict {
 		c.assume = subset.Assumptions{}
 	}
-	// An output schema that comes or goes whole is one change, not one per word.
-	parameters := c.compareNotes(!role.isInput && (before == nil || after == nil))
-	c.compareValues(parameters)
+	c.compareValues(c.compareNotes())
 }
 
 func (c *schemaChange) compareValues(parameters parameters) {
@@ -177,6 +175,15 @@ func (c *schemaChange) limits(refusal subset.Refusal) []string {
 		return append(inner.Assertions(), value.NodeText(c.outer.Keywords(refusal.Node).Get(refusal.Keyword)))
 	}
 	var signatures []string
+	if c.isInput && (refusal.Keyword == "anyOf" || refusal.Keyword == "oneOf" || refusal.Keyword == "not") {
+		// These refuse on their own, so the properties beside them may change.
+		keyword := tree.Member{Name: refusal.Keyword, Value: c.outer.Keywords(refusal.Node).Get(refusal.Keyword)}
+		for _, subschema := range c.outer.Subschemas(refusal.Node, keyword) {
+			signature, _ := c.outer.Signature(subschema)
+			signatures = append(signatures, signature)
+		}
+		return slices.Sorted(slices.Values(signatures))
+	}
 	for _, part := range inner.Parts[:min(len(inner.Parts), 1)] {
 		signature, _ := c.inner.Signature(part.Node)
 		signatures = append(signatures, signature)
@@ -190,8 +197,12 @@ func (c *schemaChange) limits(refusal subset.Refusal) []string {
 func (c *schemaChange) parameters(parameters parameters, verdict subset.Verdict) bool {
 	count := len(c.findings)
 	for _, gone := range parameters.removed {
+		message := c.name(gone.path) + " is no longer declared"
+		if gone.inBranch {
+			message += " in one branch"
+		}
 		if !gone.reported {
-			c.add(parameterRemoved, gone.pointer(), c.name(gone.path)+" is no longer declared"+renameHint(gone.renamed))
+			c.add(parameterRemoved, gone.pointer(), message+renameHint(gone.renamed))
 		}
 	}
 	for _, added := range parameters.added {

@@ -14,6 +14,9 @@ import (
 // schemas in many more ways than either has.
 const maxVisits = 400_000
 
+// lookupsPerVisit is how many look-ups of a name cost as much as a visit.
+const lookupsPerVisit = 32
+
 // A walk goes through two schemas together, by the places in a value that they
 // describe. How references and combinators spell a place does not matter.
 type walk struct {
@@ -29,7 +32,7 @@ type walk struct {
 type stop struct {
 	before, after outline.Place
 	path          outline.Path
-	// isNew is set within a new property, where only descriptions are news.
+	// isNew is set within a new property, where only words for the model are news.
 	isNew bool
 	// isTest is set within "if" and "not", whose properties are no parameters.
 	isTest bool
@@ -40,6 +43,7 @@ type parameter struct {
 	place    outline.Place
 	path     outline.Path
 	renamed  string
+	inBranch bool // other branches of a union still declare it
 	reported bool
 }
 
@@ -58,12 +62,12 @@ func (p parameters) removedAt(place outline.Place) *parameter {
 	return nil
 }
 
-// compareNotes reports changed annotations, unless told to skip them, and
-// returns the parameters that came and went.
-func (c *schemaChange) compareNotes(skip bool) parameters {
+// compareNotes reports changed annotations, and returns the parameters that
+// came and went.
+func (c *schemaChange) compareNotes() parameters {
 	w := &walk{schemaChange: c, seen: map[string]bool{}, weights: map[*tree.Node]int{}}
-	if !skip {
-		w.visit(stop{before: c.before.Top(), after: c.after.Top()})
+	if c.isInput || c.after.Root.Is('{') { // an output schema that goes is one change, not one per word
+		w.visit(stop{before: c.before.Top(), after: c.after.Top(), isNew: !c.isInput && !c.before.Root.Is('{')})
 	}
 	if w.visits > maxVisits {
 		c.add(c.unknown, c.pointer, "the schema of "+c.whole+" is too intricate to compare all its descriptions",
@@ -114,7 +118,6 @@ func (w *walk) weigh(n *tree.Node) int {
 
 func (w *walk) properties(s stop) {
 	olds, news := s.before.Properties(), s.after.Properties()
-	const lookupsPerVisit = 32
 	if w.visits += (len(olds) + len(news)) * (len(s.before.Parts) + len(s.after.Parts)) / lookupsPerVisit; w.visits > maxVisits {
 		return
 	}
@@ -126,6 +129,9 @@ func (w *walk) properties(s stop) {
 		from[now] = old
 	}
 	listed := w.isInput && !s.isNew && !s.isTest
+	if listed {
+		w.leftBranches(s, news)
+	}
 	for _, name := range value.Keys(olds, news) {
 		if w.visits > maxVisits {
 			return
@@ -135,7 +141,7 @@ func (w *walk) properties(s stop) {
 		case !news[name] && listed:
 			w.parameters.removed = append(w.parameters.removed, &parameter{place: next.before, path: next.path, renamed: renamed[name]})
 			continue
-		case !news[name], !olds[name] && !w.isInput:
+		case !news[name]:
 			continue
 		case isRenamed:
 			next.before = s.before.Property(old)
@@ -155,7 +161,7 @@ func traitsOf(place outline.Place, names, others map[string]bool) map[string]tra
 	for name := range names {
 		if !others[name] {
 			property := place.Property(name)
-			description := strings.Join(value.Keys(notesOf(property)["description"].all), " ")
+			description := strings.Join(value.Keys(notesOf(property, "")["description"].all), " ")
 			found[name] = traits{wordSet(name), wordSet(description), wordSet(strings.Join(property.Assertions(), " "))}
 		}
 	}

@@ -17,16 +17,12 @@ type Place struct {
 
 // A Part is one subschema of a Place.
 type Part struct {
+	Branch
+
 	Node, Keywords *tree.Node
-	// Tag tells apart the branches of unions that the part is in, by their
-	// constants and whatever their order.
-	Tag string
 	// Referrer is the keywords of the schema whose reference led here, if any.
 	Referrer *tree.Node
 }
-
-// maxTagLength bounds a tag, which grows with each union that a part is within.
-const maxTagLength = 1024
 
 // Top returns the place of the whole value.
 func (s *Schema) Top() Place { return s.PlaceOf(s.Root) }
@@ -36,47 +32,35 @@ func (s *Schema) PlaceOf(n *tree.Node) Place { return s.place([]Part{{Node: n}})
 
 func (s *Schema) place(starts []Part) Place {
 	place := Place{Schema: s}
-	seen := map[*tree.Node]bool{}
-	var visit func(part Part, inUnion bool)
-	visit = func(part Part, inUnion bool) {
-		if seen[part.Node] {
+	seen := map[*tree.Node]int{}
+	var visit func(part Part)
+	visit = func(part Part) {
+		part.Keywords = s.Keywords(part.Node)
+		switch i, again := seen[part.Node]; {
+		case !again:
+			seen[part.Node], place.Parts = len(place.Parts), append(place.Parts, part)
+		case place.Parts[i].Shared || place.Parts[i].Branch == part.Branch:
 			return
+		default:
+			part.Branch, place.Parts[i].Branch = Branch{Shared: true}, Branch{Shared: true}
 		}
-		seen[part.Node], part.Keywords = true, s.Keywords(part.Node)
-		if inUnion && len(part.Tag) < maxTagLength {
-			part.Tag += tag(part.Keywords)
-		}
-		place.Parts = append(place.Parts, part)
 		for _, keyword := range part.Keywords.Members {
 			if !InPlace(keyword.Name) || keyword.Name == "not" || keyword.Name == "if" {
 				continue
 			}
 			for _, subschema := range s.Subschemas(part.Node, keyword) {
-				next := Part{Node: subschema, Tag: part.Tag}
+				next := Part{Node: subschema, Branch: s.into(part.Branch, keyword.Name, subschema)}
 				if tree.ShapeOf(keyword.Name) == tree.Reference {
 					next.Referrer = part.Keywords
 				}
-				visit(next, inUnion || keyword.Name == "anyOf" || keyword.Name == "oneOf")
+				visit(next)
 			}
 		}
 	}
 	for _, start := range starts {
-		visit(start, false)
+		visit(start)
 	}
 	return place
-}
-
-func tag(keywords *tree.Node) string {
-	constants := map[string]any{}
-	for _, property := range keywords.Get("properties").Fields() {
-		if constant := Constant(property.Value); constant != nil {
-			constants[property.Name] = value.NodeText(constant)
-		}
-	}
-	if len(constants) == 0 {
-		return value.NodeText(Constant(keywords))
-	}
-	return value.Text(constants)
 }
 
 // Constant returns the one value that a schema lists, or nil.
@@ -94,7 +78,7 @@ func (p Place) Enter(pick func(keywords *tree.Node) []*tree.Node) Place {
 	for _, part := range p.Parts {
 		for _, n := range pick(part.Keywords) {
 			if n != nil {
-				starts = append(starts, Part{Node: n, Tag: part.Tag})
+				starts = append(starts, Part{Node: n, Branch: part.Branch})
 			}
 		}
 	}

@@ -25,6 +25,7 @@ type Schema struct {
 
 	document *tree.Document
 	keywords map[*tree.Node]*tree.Node
+	branches map[*tree.Node]Branch
 	parents  map[*tree.Node]link
 	digest   string
 	// hasBases is set if it may change the base of relative references.
@@ -47,6 +48,7 @@ func Parse(source jsontext.Value) (*Schema, error) {
 	}
 	return &Schema{
 		Source: source, Root: root, document: tree.NewDocument(root), keywords: map[*tree.Node]*tree.Node{},
+		branches: map[*tree.Node]Branch{},
 		hasBases: bytes.Contains(source, []byte(`"$id"`)) || bytes.Contains(source, []byte("draft-04")),
 	}, nil
 }

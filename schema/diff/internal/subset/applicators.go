@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/pibridge/pibridge/schema/diff/internal/logic"
+	"github.com/pibridge/pibridge/schema/diff/internal/value"
 	"github.com/pibridge/pibridge/schema/internal/tree"
 )
 
@@ -61,6 +62,9 @@ func (t *translator) oneOf(branches []*tree.Node) formula {
 // applicator translates a keyword whose subschemas apply to parts of the value.
 func (t *translator) applicator(id ruleID, keywords *tree.Node) (rules []rule) {
 	n := keywords.Get(id.keyword)
+	if t.openObjects && n.Is('f') && (id.keyword == "additionalProperties" || id.keyword == "unevaluatedProperties") {
+		return []rule{{ruleID: id, formula: t.knownFields(id.node, keywords)}}
+	}
 	switch id.keyword {
 	case "properties":
 		for _, p := range n.Members {
@@ -71,13 +75,9 @@ func (t *translator) applicator(id ruleID, keywords *tree.Node) (rules []rule) {
 			rules = append(rules, t.members(id.of(p.Name), t.Match(p.Name), p.Value))
 		}
 	case "additionalProperties":
-		if !t.openObjects || !n.Is('f') {
-			rules = append(rules, t.members(id, t.Not(t.Or(t.namesIn(keywords), t.waivedNames(id))), n))
-		}
+		rules = append(rules, t.members(id, t.Not(t.Or(t.namesIn(keywords), t.waivedNames(id))), n))
 	case "unevaluatedProperties":
-		if !t.openObjects || !n.Is('f') {
-			rules = append(rules, rule{ruleID: id, formula: t.unevaluatedProperties(id.node, t.of(n))})
-		}
+		rules = append(rules, rule{ruleID: id, formula: t.unevaluatedProperties(id.node, t.of(n))})
 	case "propertyNames":
 		rules = append(rules, rule{ruleID: id, formula: t.Members(t.Not(t.of(n)), t.False)})
 	case "prefixItems":
@@ -93,6 +93,20 @@ func (t *translator) applicator(id ruleID, keywords *tree.Node) (rules []rule) {
 		rules = t.contains(id, keywords)
 	}
 	return rules
+}
+
+// knownFields is what remains of a closed object for a caller that ignores
+// unknown fields: one that it knows from another branch of a union is read, so
+// it must fit a declaration.
+func (t *translator) knownFields(n, keywords *tree.Node) formula {
+	if t.exact.rivals == nil {
+		t.exact.rivals = t.schema.Rivals(t.Spend)
+	}
+	var parts []formula
+	for _, name := range value.Keys(t.exact.rivals[n]) {
+		parts = append(parts, t.Members(t.And(t.Names(name), t.Not(t.patternsIn(keywords))), t.anyOf(t.exact.rivals[n][name])))
+	}
+	return t.And(parts...)
 }
 
 func (t *translator) members(id ruleID, names formula, subschema *tree.Node) rule {

@@ -1,6 +1,7 @@
 package subset
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,7 @@ type translator struct {
 
 	entries map[*tree.Node]*entry
 	acyclic map[*tree.Node]bool
+	rivals  map[*tree.Node]outline.Declarations // once needed
 	// fault says why the formulas cannot be trusted at all, and gap what they
 	// could only name.
 	fault, gap string
@@ -174,7 +176,7 @@ func (t *translator) rulesOf(n *tree.Node) []rule {
 // malformed stands for a keyword whose meaning is anyone's guess. If it did
 // not change, it does not stand in the way of a proof.
 func (t *translator) malformed(what string, n *tree.Node) formula {
-	t.exact.gap = what + " at " + t.schema.Pointer(n) + " is malformed"
+	t.exact.gap = what + " at " + cmp.Or(t.schema.Pointer(n), "the top") + " is malformed"
 	text := value.NodeText(n)
 	if strings.Contains(text, `"$ref"`) {
 		t.exact.fault = t.exact.gap
