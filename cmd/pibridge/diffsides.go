@@ -130,11 +130,9 @@ func (s *side) parse(data []byte) error {
 		return fmt.Errorf("it is past the limit of %d MiB", maxSideBytes>>20)
 	}
 	server, err := diff.ParseToolList(data)
-	if errors.Is(err, diff.ErrNoToolList) {
-		if s.Surface, err = schema.ParseLock(data); err != nil {
-			return fmt.Errorf(`%w (nor is it a saved tools/list result, which has a "tools" array)`, err)
-		}
-		return nil
+	if errors.Is(err, diff.ErrLock) {
+		s.Surface, err = schema.ParseLock(data)
+		return err
 	}
 	server.Name = listServer
 	s.Servers, s.isList = []schema.Server{server}, true

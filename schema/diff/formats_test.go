@@ -138,7 +138,7 @@ func TestParseToolList(t *testing.T) {
 			t.Errorf("%s: %v", file, err)
 		}
 	}
-	if _, err := diff.ParseToolList([]byte(`{"version":1,"servers":[]}`)); !errors.Is(err, diff.ErrNoToolList) {
+	if _, err := diff.ParseToolList([]byte(`{"version":1,"servers":[]}`)); !errors.Is(err, diff.ErrLock) {
 		t.Errorf("a lock: %v", err)
 	}
 }

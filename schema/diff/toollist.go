@@ -11,8 +11,8 @@ import (
 	"github.com/pibridge/pibridge/schema"
 )
 
-// ErrNoToolList is returned for JSON of another shape, which may be a lock.
-var ErrNoToolList = errors.New(`it has no "tools" array`)
+// ErrLock is returned for what looks like a lock, and not a list of tools.
+var ErrLock = errors.New("it is a lock")
 
 // ParseToolList reads a saved tools/list result, or the JSON-RPC response that
 // holds one, as a server with no name. It keeps "instructions", if they were
@@ -28,12 +28,15 @@ func ParseToolList(data []byte) (schema.Server, error) {
 		}
 	}
 	list := members(text)
+	if list["tools"] == nil && list["version"] != nil {
+		return schema.Server{}, ErrLock
+	}
 	if list["tools"] == nil {
 		list = members(list["result"])
 	}
 	var definitions []jsontext.Value
 	if json.Unmarshal(list["tools"], &definitions, schema.Lenient()) != nil {
-		return schema.Server{}, ErrNoToolList
+		return schema.Server{}, errors.New(`not a pibridge lock, nor a saved tools/list result, which is {"tools": [...]}`)
 	}
 	if list.text("nextCursor") != "" {
 		return schema.Server{}, errors.New(`it is one page of a longer list; join the tools of all pages, and remove "nextCursor"`)
