@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/pibridge/pibridge/schema"
@@ -36,14 +35,13 @@ func newLink(out io.Writer) *link {
 // send writes one line. Lines that arrive during a write go out together in
 // the next, so a burst of results costs few system calls.
 func (l *link) send(e event) {
-	line, err := json.Marshal(&e, schema.Lenient())
-	if err != nil {
-		l.send(event{Type: "error", ID: e.ID, Text: "the server's answer cannot be passed on: " + err.Error()})
-		return
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.queued = append(append(l.queued, line...), '\n')
+	var err error
+	if l.queued, err = appendEvent(l.queued, e); err != nil {
+		failure := event{Type: "error", ID: e.ID, Text: "the server's answer cannot be passed on: " + err.Error()}
+		l.queued, _ = appendEvent(l.queued, failure) // it holds only text
+	}
 	if l.writing {
 		return
 	}

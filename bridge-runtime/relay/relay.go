@@ -12,8 +12,6 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/pibridge/pibridge/bridge-runtime/result"
 	"github.com/pibridge/pibridge/bridge-runtime/trace"
 	"github.com/pibridge/pibridge/schema"
@@ -36,10 +34,11 @@ type relay struct {
 	log     *slog.Logger
 	store   *result.Store
 
-	hello   Hello
-	adopted bool               // by a pi, if run started this shim
-	servers map[string]*server // fixed once the hello is handled
-	owners  map[string]string  // of the locked pi names
+	requests requestReader
+	hello    Hello
+	adopted  bool               // by a pi, if run started this shim
+	servers  map[string]*server // fixed once the hello is handled
+	owners   map[string]string  // of the locked pi names
 
 	cancels sync.Map      // request id to context.CancelFunc
 	dialog  chan struct{} // held while the user is being asked something
@@ -51,7 +50,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, options Options) er
 	life, end := context.WithCancel(ctx)
 	defer end()
 	r := &relay{Options: options, link: newLink(out), life: life, store: &result.Store{}, dialog: make(chan struct{}, 1)}
-	r.workers.tasks = &r.tasks
+	r.workers.tasks, r.requests.options = &r.tasks, schema.Lenient()
 	defer r.workers.close()
 	var err error
 	if r.log, err = trace.Open(); err != nil {
@@ -106,8 +105,8 @@ func (r *relay) receive(line []byte) error {
 	if r.servers == nil {
 		return r.greet(line)
 	}
-	var req request
-	if err := json.Unmarshal(line, &req, schema.Lenient()); err != nil {
+	req, err := r.requests.read(line)
+	if err != nil {
 		// Arguments nested past the parser's limit come after the id.
 		r.send(event{Type: "error", ID: req.ID, Text: "the request cannot be read: " + err.Error()})
 		return nil //nolint:nilerr // only this request fails

@@ -125,7 +125,7 @@ export class Bridge {
     if (this.context && this.registry.servers.get(message.server ?? "")?.shares) {
       message.session = describeSession(this.#pi, this.context, this.registry);
     }
-    return this.#connect().request(message, signal, onProgress);
+    return await this.#connect().request(message, signal, onProgress);
   }
 
   /** Warns the user, once. @param {string} text */

@@ -1,5 +1,7 @@
 // One shim process, and the requests that it has not answered yet.
 import * as childProcess from "node:child_process";
+import * as net from "node:net";
+import * as stringDecoder from "node:string_decoder";
 
 /** @import { ShimEvent } from "./types.mjs" */
 
@@ -9,9 +11,10 @@ const SHIM_EXIT_MS = 4000;
 const ORPHAN_EXIT_MS = 1000;
 /** The most requests in one write, so that the server works while pi prepares the rest. */
 const MAX_BATCH = 16;
+const READ_BYTES = 64 * 1024;
 
 export class Link {
-  /** @type {Map<number, {resolve(value: any): void, reject(error: Error): void, onProgress?(text: string): void}>} */
+  /** @type {Map<number, {resolve(value: any): void, reject(error: Error): void, signal?: AbortSignal, onProgress?(text: string): void}>} */
   #pending = new Map();
   /** @type {Set<number>} */
   #groups = new Set();
@@ -22,6 +25,8 @@ export class Link {
   /** @type {string[]} */
   #unsent = [];
   #discovering = true;
+  /** @type {WeakSet<AbortSignal>} */
+  #watched = new WeakSet();
   #lastId = 0;
   #partial = "";
   #lastWords = "";
@@ -45,7 +50,6 @@ export class Link {
     this.#output = output;
     input.on("error", () => {});
     output.on("error", () => {});
-    output.setEncoding("utf8").on("data", (chunk) => this.#read(String(chunk)));
     this.closed = ended.then((how) => this.#end(how));
     void this.ready.then(() => {
       this.#discovering = false;
@@ -72,11 +76,29 @@ export class Link {
     });
     if (!input || !output || !errors) throw new Error("the pibridge shim could not be started: too many open files");
     const link = new Link(input, output, ended);
+    output.setEncoding("utf8").on("data", (chunk) => link.#read(String(chunk)));
     errors.on("data", (chunk) => link.#overhear(String(chunk)));
     for (const handle of [child, input, errors]) handle.unref();
     // Between the end of its output and its exit, nothing else keeps a pi in print mode running.
     output.on("end", () => [child, errors].map((handle) => handle.ref()));
     link.child = child;
+    return link;
+  }
+
+  /**
+   * Takes over a socket to a shim that is running. Its bytes are read straight from a buffer,
+   * since a stream adds more to a call than parsing the answer does.
+   * @param {number} fd
+   */
+  static over(fd) {
+    const decoder = new stringDecoder.StringDecoder();
+    const buffer = Buffer.allocUnsafe(READ_BYTES);
+    const callback = (/** @type {number} */ length) => {
+      link.#read(decoder.write(buffer.subarray(0, length)));
+      return true;
+    };
+    const socket = new net.Socket({ fd, readable: true, writable: true, onread: { buffer, callback } });
+    const link = new Link(socket, socket, new Promise((resolve) => socket.on("close", () => resolve("ended"))));
     return link;
   }
 
@@ -89,12 +111,17 @@ export class Link {
     for (const event of this.backlog.splice(0)) listener(event);
   }
 
+  /** @param {object} message */
+  send(message) {
+    this.#sendLine(JSON.stringify(message));
+  }
+
   /**
    * A lone request leaves at once. Those that pi makes together share a few writes.
-   * @param {object} message
+   * @param {string} line
    */
-  send(message) {
-    const unsent = this.#unsent.push(JSON.stringify(message));
+  #sendLine(line) {
+    const unsent = this.#unsent.push(line);
     if (this.#pending.size === 0 || unsent === MAX_BATCH) this.#flush();
     else if (unsent === 1) process.nextTick(() => this.#flush());
   }
@@ -113,21 +140,23 @@ export class Link {
     if (this.failure) return Promise.reject(this.failure);
     if (signal?.aborted) return Promise.reject(new Error("Cancelled"));
     const id = ++this.#lastId;
-    this.send({ id, ...message });
-    return new Promise((resolve, reject) => {
-      const cancel = () => {
-        this.send({ type: "cancel", id });
-        this.#take(id)?.reject(new Error("Cancelled"));
-      };
-      /** @template T @param {(value: T) => void} settle @returns {(value: T) => void} */
-      const once = (settle) => (value) => {
-        signal?.removeEventListener("abort", cancel);
-        settle(value);
-      };
-      signal?.addEventListener("abort", cancel);
-      this.#pending.set(id, { resolve: once(resolve), reject: once(reject), onProgress });
-      this.#output.ref();
-    });
+    this.#sendLine(`{"id":${id},${JSON.stringify(message).slice(1)}`);
+    if (signal && !this.#watched.has(signal)) {
+      // pi gives all of a turn's calls one signal, and a listener for each is slow to add and remove.
+      this.#watched.add(signal);
+      signal.addEventListener("abort", () => this.#cancel(signal));
+    }
+    this.#output.ref();
+    return new Promise((resolve, reject) => this.#pending.set(id, { resolve, reject, signal, onProgress }));
+  }
+
+  /** @param {AbortSignal} signal */
+  #cancel(signal) {
+    for (const [id, request] of this.#pending) {
+      if (request.signal !== signal) continue;
+      this.send({ type: "cancel", id });
+      this.#take(id)?.reject(new Error("Cancelled"));
+    }
   }
 
   /** Asks the shim to end its servers and leave, and waits until it has. */

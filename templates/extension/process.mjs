@@ -1,6 +1,5 @@
 // What lasts as long as pi does, across /reload and /new.
 import * as fs from "node:fs";
-import * as net from "node:net";
 import * as path from "node:path";
 import { Link } from "./link.mjs";
 
@@ -60,8 +59,7 @@ function adopt({ fd, inode }) {
   } catch {
     return undefined;
   }
-  const socket = new net.Socket({ fd, readable: true, writable: true });
-  const link = new Link(socket, socket, new Promise((resolve) => socket.on("close", () => resolve("ended"))));
+  const link = Link.over(fd);
   link.request({ type: "adopt" }).catch(() => {}); // a shim that has served another pi leaves
   return link;
 }

@@ -129,7 +129,7 @@ export class Registry {
           (text) => onUpdate?.({ content: [{ type: "text", text }], details }),
         );
         if (result.isError && !this.#modern) throw new Error(textOf(result.content));
-        if (result.structuredContent) delete result.structuredContent._meta;
+        if (result.structuredContent?._meta) delete result.structuredContent._meta;
         result.details = details;
         return result;
       },
