@@ -16,6 +16,10 @@ import (
 	"github.com/pibridge/pibridge/schema/declare"
 )
 
+// relistWait is how long a result waits for the listing of the changes that its
+// call announced.
+const relistWait = 5 * time.Second
+
 // call runs one tool call, from the model's arguments to the model's view of
 // the result.
 func (s *server) call(ctx context.Context, req request) (answer toolResult, err error) {
@@ -36,7 +40,11 @@ func (s *server) call(ctx context.Context, req request) (answer toolResult, err 
 		return toolResult{}, err
 	}
 	// A tool that adds tools has them declared before the model's next request.
-	s.catchUp(ctx)
+	if s.behind() {
+		patient, cancel := context.WithTimeout(ctx, relistWait)
+		defer cancel()
+		s.catchUp(patient)
+	}
 
 	shaped := s.store.Shape(method, raw)
 	answer = toolResult{Content: shaped.Content, IsError: shaped.IsError}

@@ -45,8 +45,11 @@ func (r *requestReader) read(line []byte) (req request, err error) {
 // good only until the next read.
 func (r *requestReader) next(line []byte) (jsontext.Value, error) {
 	value, err := r.decoder.ReadValue()
+	if err != nil {
+		return nil, err
+	}
 	end := int(r.decoder.InputOffset())
-	return line[end-len(value) : end : end], err
+	return line[end-len(value) : end : end], nil
 }
 
 func (req *request) set(name, value jsontext.Value) (err error) {

@@ -26,18 +26,18 @@ type Hello struct {
 // A request is any later line from the extension. One with an ID gets exactly
 // one result or error, except cancel and answer, whose ID names an earlier line.
 type request struct {
-	Type   string `json:"type"`
-	ID     int64  `json:"id"`
-	Server string `json:"server"`
+	Type   string
+	ID     int64
+	Server string
 	// Name is the pi name of a tool or prompt, or the MCP method of a request.
-	Name   string         `json:"name"`
-	Params jsontext.Value `json:"params"`
+	Name   string
+	Params jsontext.Value
 	// Text is what the user typed, or why an ask failed.
-	Text string `json:"text"`
+	Text string
 	// Whole asks for the server's result as well as the model's view of it.
-	Whole bool `json:"whole"`
+	Whole bool
 	// Session describes pi's session, for a server that shares it.
-	Session map[string]jsontext.Value `json:"session"`
+	Session map[string]jsontext.Value
 }
 
 // An event is a line to the extension.
@@ -52,9 +52,9 @@ type event struct {
 
 // toolResult is the Value that answers a call or a prompt.
 type toolResult struct {
-	Content []result.Block `json:"content"`
-	IsError bool           `json:"isError,omitzero"`
-	Whole   jsontext.Value `json:"structuredContent,omitzero"`
+	Content []result.Block
+	IsError bool
+	Whole   jsontext.Value // sent as structuredContent
 }
 
 // declaration is the Value of declare. It replaces the server's earlier one.

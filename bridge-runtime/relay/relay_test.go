@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/pibridge/pibridge/bridge-runtime/result"
 	"github.com/pibridge/pibridge/schema"
 )
 
@@ -75,8 +76,8 @@ func FuzzServe(f *testing.F) {
 				replies++
 			}
 		}
-		var req request
-		if json.Unmarshal([]byte(line), &req, schema.Lenient()) == nil && (req.Type == "cancel" || req.Type == "answer") {
+		req, err := (&requestReader{options: schema.Lenient()}).read([]byte(line + "\n"))
+		if err == nil && (req.Type == "cancel" || req.Type == "answer") {
 			want = 0
 		}
 		if replies != want {
@@ -112,5 +113,19 @@ func TestFormKeepsOrderAndPutsTheDefaultFirst(t *testing.T) {
 	}
 	if want := []string{"No", "Yes", "x", "y", "Skip"}; !slices.Equal(labels, want) {
 		t.Errorf("got %v, want %v", labels, want)
+	}
+}
+
+func TestAResultIsOneLine(t *testing.T) {
+	t.Parallel()
+	line, err := appendEvent(nil, event{Type: "result", ID: 7, Value: toolResult{
+		Content: []result.Block{{Type: "text", Text: "a\n\"b\""}, {Type: "text"}, {Type: "image", MimeType: "image/png", Data: "AA=="}},
+		IsError: true,
+		Whole:   jsontext.Value("{\r\n  \"n\": 9007199254740993\n}"),
+	}})
+	want := `{"type":"result","id":7,"value":{"isError":true,"structuredContent":{"n":9007199254740993},"content":[
+		{"type":"text","text":"a\n\"b\""},{"type":"text","text":""},{"type":"image","mimeType":"image/png","data":"AA=="}]}}`
+	if err != nil || bytes.IndexByte(line, '\n') != len(line)-1 || !schema.SameJSON(line, jsontext.Value(want)) {
+		t.Errorf("got %s, %v", line, err)
 	}
 }

@@ -154,14 +154,17 @@ func (s *server) watch(c *conn.Conn, changed <-chan struct{}) {
 // starts no server.
 func (s *server) catchUp(ctx context.Context) {
 	for range 2 { // a listing under way may have begun before the change
-		s.mu.Lock()
-		behind := s.attempt != nil || s.stale && s.conn != nil && s.conn.Err() == nil
-		s.mu.Unlock()
-		if !behind {
+		if !s.behind() {
 			return
 		}
 		_, _ = s.connection(ctx) // /bridge shows a failure
 	}
+}
+
+func (s *server) behind() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.attempt != nil || s.stale && s.conn != nil && s.conn.Err() == nil
 }
 
 // disconnect ends the connection, and forgets earlier failures.
