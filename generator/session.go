@@ -32,6 +32,8 @@ type Session struct {
 	// Tools, if not nil, names the only bridged tools that may exist. A * in a
 	// name stands for anything.
 	Tools []string
+	// Unwatched leaves out the agents panel, for a pi that no person looks at.
+	Unwatched bool
 
 	// Pi is pi's command and leading arguments. It defaults to PIBRIDGE_PI, or pi.
 	Pi []string
@@ -154,15 +156,15 @@ func (s *Session) bridge(cmd *exec.Cmd, hello relay.Hello, entries []config.Entr
 
 // extensions returns what pi loads: the bridge, and with a gateway the agents panel.
 func (s *Session) extensions(entries []config.Entry) (paths []string, err error) {
-	hasGateway := slices.ContainsFunc(entries, func(e config.Entry) bool { return e.ShareSession })
+	hasPanel := !s.Unwatched && slices.ContainsFunc(entries, func(e config.Entry) bool { return e.ShareSession })
 	var cached string
-	if s.Extension == "" || hasGateway {
+	if s.Extension == "" || hasPanel {
 		if cached, err = cachedExtension(); err != nil {
 			return nil, err
 		}
 	}
 	bridge, err := physical(cmp.Or(s.Extension, cached))
-	if hasGateway {
+	if hasPanel {
 		return []string{bridge, filepath.Join(cached, agentsFile)}, err
 	}
 	return []string{bridge}, err

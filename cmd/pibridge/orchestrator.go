@@ -150,7 +150,8 @@ func (a *app) startGateway(idle time.Duration) (*gateway.Gateway, error) {
 		Folder: folder, Idle: idle, Log: a.log(), Warden: []string{self, "gateway", "--bury"},
 		Pi: func(l gateway.Launch) (*exec.Cmd, func(), error) {
 			return generator.Session{
-				Extension: l.Extension, Entries: l.Entries, Tools: l.Tools, Pi: l.Pi, Bridge: self, Args: l.Args, Dir: l.Dir, Env: l.Env,
+				Extension: l.Extension, Entries: l.Entries, Tools: l.Tools, Unwatched: true,
+				Pi: l.Pi, Bridge: self, Args: l.Args, Dir: l.Dir, Env: l.Env,
 			}.Command()
 		},
 	})
