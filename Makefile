@@ -8,7 +8,7 @@ BUILD := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.version=$(VERS
 WITH_NODE := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 JS_BIN := fixtures/npm/lint/node_modules/.bin
 
-.PHONY: build install dist tools test test-install lint fuzz soak conformance demo clean
+.PHONY: build install dist tools test test-install lint fuzz soak conformance bench demo clean
 
 build:
 	$(BUILD) -o bin/pibridge ./cmd/pibridge

@@ -38,7 +38,7 @@ func (d *desk) list(context.Context) error {
 	case len(records) == 0:
 		d.say("there are no sessions; pibridge run --orchestrator starts one")
 	case len(shown) == 0:
-		d.say("no session is running; --all shows the %d that have ended", len(records))
+		d.say("no session is running; --all shows those that have ended (%d)", len(records))
 	default:
 		return d.printTree(shown)
 	}
