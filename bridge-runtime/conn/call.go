@@ -38,20 +38,24 @@ type call struct {
 // patience says how long a request may go unanswered. Zero is for ever.
 type patience timeoutError
 
-// Call sends a request and returns its result as the server wrote it. params
-// is an object, or empty. progress, if not nil, runs on the caller's goroutine.
+// Call sends a request and returns its result as the server wrote it, but for
+// the templates that join a first page of resources. params is an object, or
+// empty. progress, if not nil, runs on the caller's goroutine.
 //
 // The call fails when the entry's Timeout passes with no progress, not
 // counting time in which the server waits for the user. On that, and when ctx
 // ends, the server is told to cancel. A call that may have run is never sent
 // again.
-func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, progress func(Progress)) (jsontext.Value, error) {
+func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, progress func(Progress)) (result jsontext.Value, err error) {
 	limit := patience{c.entry.Timeout, "timeout"}
 	if c.peer.Load().modern() {
-		result, err := c.callModern(ctx, method, params, limit, progress)
-		return result, c.masked(err)
+		result, err = c.callModern(ctx, method, params, limit, progress)
+	} else {
+		result, err = c.request(ctx, method, params, limit, progress)
 	}
-	result, err := c.request(ctx, method, params, limit, progress)
+	if err == nil && method == methodListResources && readObject(params).text("cursor") == "" {
+		result = c.withTemplates(ctx, result)
+	}
 	return result, c.masked(err)
 }
 

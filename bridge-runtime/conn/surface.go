@@ -18,17 +18,6 @@ import (
 // nothing new. A few empty pages are normal for a server that filters late.
 const maxIdlePages = 50
 
-// The tools that stand for a server's resources. Their arguments are the
-// params of their methods.
-const (
-	listResources = `{"name":"list_resources","description":"List this server's resources: documents and data that read_resource can read.",` +
-		`"inputSchema":{"type":"object","properties":{"cursor":{"type":"string","description":"The nextCursor of the previous page."}}},` +
-		`"annotations":{"readOnlyHint":true}}`
-	readResource = `{"name":"read_resource","description":"Read one of this server's resources.",` +
-		`"inputSchema":{"type":"object","properties":{"uri":{"type":"string","description":"The resource's URI."}},"required":["uri"]},` +
-		`"annotations":{"readOnlyHint":true}}`
-)
-
 // Surface returns what the server offers now, less the tools that the entry
 // leaves out. Each page of a list must come within the entry's StartupTimeout.
 // Pi names are not set.
@@ -50,19 +39,11 @@ func (c *Conn) Surface(ctx context.Context) (schema.Server, error) {
 		return schema.Server{}, c.explain(err)
 	}
 	if p.capabilities.has("resources") {
-		c.addResourceTool(&server, schema.Tool{Name: "list_resources", Method: "resources/list", Definition: []byte(listResources)})
-		c.addResourceTool(&server, schema.Tool{Name: "read_resource", Method: "resources/read", Definition: []byte(readResource)})
+		c.addResourceTools(&server)
 	}
 	slices.SortFunc(server.Tools, func(a, b schema.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(server.Prompts, func(a, b schema.Prompt) int { return cmp.Compare(a.Name, b.Name) })
 	return server, nil
-}
-
-// addResourceTool yields to a tool of the server's own with the same name.
-func (c *Conn) addResourceTool(server *schema.Server, tool schema.Tool) {
-	if c.entry.Includes(tool.Name) && !slices.ContainsFunc(server.Tools, func(t schema.Tool) bool { return t.Name == tool.Name }) {
-		server.Tools = append(server.Tools, tool)
-	}
 }
 
 func (c *Conn) listTools(ctx context.Context) ([]schema.Tool, error) {
@@ -106,27 +87,38 @@ type listing struct {
 // list reads every page of the tools or the prompts.
 func (c *Conn) list(ctx context.Context, kind string, wanted func(string) bool) ([]schema.Tool, error) {
 	l := listing{kind: kind, wanted: wanted, names: map[string]bool{}}
-	cursors := map[string]bool{"": true, `""`: true, "null": true}
-	var params jsontext.Value
-	for idle := 0; idle < maxIdlePages; idle++ {
-		raw, err := c.request(ctx, kind+"/list", params, c.startupLimit(), nil)
-		page, before := readObject(raw), len(l.names)
-		if err == nil {
-			err = c.addPage(&l, page[kind])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("listing its %s: %w", kind, err)
-		}
-		cursor := page["nextCursor"]
-		if cursors[string(cursor)] {
-			break
-		}
-		cursors[string(cursor)], params = true, encode(object{"cursor": cursor})
-		if len(l.names) > before {
-			idle = -1
-		}
+	err := c.pages(ctx, kind+"/list", func(page object) (int, error) {
+		err := c.addPage(&l, page[kind])
+		return len(l.names), err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing its %s: %w", kind, err)
 	}
 	return l.items, nil
+}
+
+// pages gives each page of a list to add, which returns how many distinct items
+// it has seen so far.
+func (c *Conn) pages(ctx context.Context, method string, add func(page object) (int, error)) error {
+	cursors := map[string]bool{"": true, `""`: true, "null": true}
+	var params jsontext.Value
+	for idle, before := 0, 0; idle < maxIdlePages; idle++ {
+		raw, err := c.request(ctx, method, params, c.startupLimit(), nil)
+		if err != nil {
+			return err
+		}
+		page := readObject(raw)
+		seen, err := add(page)
+		cursor := page["nextCursor"]
+		if err != nil || cursors[string(cursor)] {
+			return err
+		}
+		cursors[string(cursor)], params = true, encode(object{"cursor": cursor})
+		if seen > before {
+			idle, before = -1, seen
+		}
+	}
+	return nil
 }
 
 func (c *Conn) addPage(l *listing, page jsontext.Value) error {

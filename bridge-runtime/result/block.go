@@ -20,7 +20,7 @@ type block struct {
 	name, title, description, size quoted
 	role, content                  quoted
 	members                        int // that are not null
-	unlabelled                     bool
+	unlabelled, template           bool
 }
 
 // block reads the next value. One that is no object is taken as text.
@@ -60,8 +60,10 @@ func (b *block) set(name []byte, value quoted) {
 		b.data = value
 	case "blob":
 		b.blob = value
-	case "uri", "uriTemplate":
+	case "uri":
 		b.uri = value
+	case "uriTemplate":
+		b.uri, b.template = value, true
 	case "mimeType", "mime_type", "media_type":
 		b.mimeType = value
 	case "name":
@@ -142,7 +144,11 @@ func (sh *shaper) link(b block) {
 	if description := label(b.description); description != "" {
 		about += ": " + description
 	}
-	sh.text(whole([]byte("[Resource ")), b.uri.pieces, whole([]byte(about+"]")))
+	what := "[Resource "
+	if b.template {
+		what += "template "
+	}
+	sh.text(whole([]byte(what)), b.uri.pieces, whole([]byte(about+"]")))
 }
 
 // unknown describes a block that is malformed, or newer than this program.

@@ -89,6 +89,7 @@ var shapes = []struct{ method, raw, want string }{
 	{"resources/read", `{"contents":[{"uri":"a://b","text":"x"},{"uri":"a://c","text":"y"}]}`, "[Resource a://b]\nx|[Resource a://c]\ny"},
 	{"resources/list", `{"resources":[{"uri":"a://b","name":"n","icons":[{}]}],"nextCursor":"c"}`,
 		`[Resource a://b "n"]|[There are more. Call again with the cursor "c"]`},
+	{"resources/list", `{"resources":[],"resourceTemplates":[{"uriTemplate":"a://{id}","name":"n"}]}`, `[Resource template a://{id} "n"]`},
 	{"resources/list", `{"resources":[],"nextCursor":""}`, `[The server lists no resources.]`},
 	{"prompts/get", `{"description":"d","messages":[{"role":"user","content":{"type":"text","text":"q"}},
 		{"content":[{"type":"text","text":"a"}],"role":"assistant"},{"role":"user","content":"r"}]}`, "q|[assistant]|a|[user]|r"},

@@ -1,0 +1,81 @@
+package conn
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/pibridge/pibridge/schema"
+)
+
+const methodListResources = "resources/list"
+
+// maxTemplateBytes bounds the resource templates of one server.
+const maxTemplateBytes = 4 << 20
+
+// The tools that stand for a server's resources. Their arguments are the
+// params of their methods.
+const (
+	listResources = `{"name":"list_resources","description":"List this server's resources: documents and data that read_resource can read.",` +
+		`"inputSchema":{"type":"object","properties":{"cursor":{"type":"string","description":"The nextCursor of the previous page."}}},` +
+		`"annotations":{"readOnlyHint":true}}`
+	readResource = `{"name":"read_resource","description":"Read one of this server's resources.",` +
+		`"inputSchema":{"type":"object","properties":{"uri":{"type":"string","description":"The resource's URI."}},"required":["uri"]},` +
+		`"annotations":{"readOnlyHint":true}}`
+)
+
+// addResourceTools yields to a tool of the server's own with the same name.
+func (c *Conn) addResourceTools(server *schema.Server) {
+	for _, tool := range []schema.Tool{
+		{Name: "list_resources", Method: methodListResources, Definition: []byte(listResources)},
+		{Name: "read_resource", Method: "resources/read", Definition: []byte(readResource)},
+	} {
+		if c.entry.Includes(tool.Name) && !slices.ContainsFunc(server.Tools, func(t schema.Tool) bool { return t.Name == tool.Name }) {
+			server.Tools = append(server.Tools, tool)
+		}
+	}
+}
+
+// withTemplates adds the server's resource templates to the first page of its
+// resources, since many servers list nothing else. A broken list of templates
+// does not cost the page.
+func (c *Conn) withTemplates(ctx context.Context, page jsontext.Value) jsontext.Value {
+	var merged struct {
+		Resources jsontext.Value   `json:"resources,omitzero"`
+		Templates []jsontext.Value `json:"resourceTemplates"`
+		Rest      jsontext.Value   `json:",embed"` //nolint:staticcheck // it knows only the option's former name
+	}
+	if json.Unmarshal(page, &merged, schema.Lenient()) != nil {
+		return page
+	}
+	var err error
+	if merged.Templates, err = c.listTemplates(ctx); err != nil {
+		c.log("resource templates", []byte(err.Error()))
+	}
+	if len(merged.Templates) == 0 {
+		return page
+	}
+	return encode(merged)
+}
+
+// listTemplates returns what it has read, with an error too.
+func (c *Conn) listTemplates(ctx context.Context) (templates []jsontext.Value, err error) {
+	seen, size := map[string]bool{}, 0
+	err = c.pages(ctx, "resources/templates/list", func(page object) (int, error) {
+		var listed []jsontext.Value
+		err := json.Unmarshal(page["resourceTemplates"], &listed, schema.Lenient())
+		for _, template := range listed {
+			if uri := readObject(template).text("uriTemplate"); uri != "" && !seen[uri] {
+				if size += len(template); size > maxTemplateBytes {
+					return 0, fmt.Errorf("those past %d MiB are left out", maxTemplateBytes>>20)
+				}
+				seen[uri], templates = true, append(templates, template)
+			}
+		}
+		return len(templates), err
+	})
+	return templates, err
+}
