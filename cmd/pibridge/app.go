@@ -52,7 +52,7 @@ func (a *app) main(ctx context.Context, args []string) int {
 		Description: "Examples:\n" +
 			"  pibridge run --config servers.json        start pi with these servers\n" +
 			"  pibridge generate --config servers.json   lock their tools into .pi/extensions/pibridge\n" +
-			"  pibridge diff .pi/extensions/pibridge     see what the servers have changed since",
+			"  pibridge doctor                           check the set-up, and whether that lock is current",
 		Version:               version,
 		Commands:              a.commands(),
 		Reader:                a.stdin,
@@ -62,7 +62,10 @@ func (a *app) main(ctx context.Context, args []string) int {
 		ConfigureShellCompletionCommand: func(completion *cli.Command) {
 			completion.Hidden, completion.Writer = false, a.stdout
 			completion.Usage = "print the completion script for bash, zsh or fish"
-			completion.Description = "Example:\n  source <(pibridge completion bash)"
+			completion.Description = "Examples, for your profile:\n" +
+				"  source <(pibridge completion bash)   needs the bash-completion package\n" +
+				"  source <(pibridge completion zsh)    after compinit\n" +
+				"  pibridge completion fish | source    completes commands and flags, but no paths"
 		},
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 		Action: func(_ context.Context, cmd *cli.Command) error {
@@ -86,9 +89,11 @@ func (a *app) main(ctx context.Context, args []string) int {
 	return 0
 }
 
-// strict makes a usage error one line, and a comma in a flag's value plain text.
+// strict makes a usage error one line. A comma in a flag's value is plain text,
+// and so is an argument that reads "help".
 func strict(cmd *cli.Command) {
 	cmd.DisableSliceFlagSeparator = true
+	cmd.HideHelpCommand = len(cmd.Commands) == 0
 	cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error {
 		if cmd.Name == "run" {
 			err = fmt.Errorf("%w (pi's own flags go after --)", err)

@@ -74,7 +74,7 @@ func (a *app) generate(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	for _, warning := range slices.Concat(files.Warnings, p.warnings(cmd.StringSlice("config"))) {
+	for _, warning := range slices.Concat(files.Warnings, p.warnings(surface, cmd.StringSlice("config"))) {
 		a.say("warning: %s", warning)
 	}
 	return a.report(surface, p.out, cmd.Bool("json"))
@@ -122,7 +122,12 @@ func previousLock(out string) (schema.Surface, error) {
 	return lock, nil
 }
 
-func (p plan) warnings(configFiles []string) (lines []string) {
+func (p plan) warnings(surface schema.Surface, configFiles []string) (lines []string) {
+	for _, server := range p.options.Previous.Servers {
+		if surface.Server(server.Name) == nil {
+			lines = append(lines, fmt.Sprintf("server %q has left the lock, as this config does not offer it", server.Name))
+		}
+	}
 	if len(p.recorded) < len(configFiles) {
 		lines = append(lines, "a piped config cannot be read again; give pi the same entries in PIBRIDGE_CONFIG")
 	}

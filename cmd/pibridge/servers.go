@@ -1,12 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -49,10 +52,47 @@ func (a *app) configFiles(cmd *cli.Command) ([]string, error) {
 		return files, nil
 	}
 	if _, err := os.Stat(defaultConfig); errors.Is(err, fs.ErrNotExist) {
-		return nil, errors.New("no servers are configured: pass --config FILE, set PIBRIDGE_CONFIG, or write ./" + defaultConfig)
+		problem := "no servers are configured: pass --config FILE, set PIBRIDGE_CONFIG, or write ./" + defaultConfig
+		out := cmp.Or(cmd.String("out"), defaultOut)
+		if recorded := recordedConfig(out); len(recorded) > 0 {
+			problem += "; " + out + " was generated with" + configFlags(recorded)
+		}
+		return nil, errors.New(problem)
 	}
 	a.say("reading ./%s", defaultConfig)
 	return []string{defaultConfig}, nil
+}
+
+// recordedConfig returns the config files that the folder out was generated from
+// and that still exist, by short paths where they are below the working folder.
+func recordedConfig(out string) (files []string) {
+	recorded, _ := generator.Recorded(out) // there may be no such folder
+	here, _ := os.Getwd()
+	for _, file := range recorded {
+		if relative, err := filepath.Rel(here, file); err == nil && filepath.IsLocal(relative) {
+			file = relative
+		}
+		if _, err := os.Stat(file); err == nil {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// configFlags writes files as the flags of a command that the user can paste.
+func configFlags(files []string) string {
+	var flags strings.Builder
+	for _, file := range files {
+		flags.WriteString(" --config " + shellWord(file))
+	}
+	return flags.String()
+}
+
+func shellWord(text string) string {
+	if regexp.MustCompile(`^[\w./-]+$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // entries reads the servers that a command was given.
