@@ -256,7 +256,9 @@ func (g *Gateway) retry(_ context.Context, c call, in *target) (any, error) {
 	g.lend(old, c)
 	var s *session
 	if old.parent == nil {
-		s, err = g.createRoot(p, old.setting)
+		if s, err = g.createRoot(p, old.setting); err == nil && old.Label != "" && old.idle() {
+			g.end(old, ending{status: store.Exited}) // two live roots would leave the label ambiguous
+		}
 	} else if err = old.mayReturn(); err == nil {
 		s, err = g.create(old.parent, p, c.caller)
 	}
