@@ -19,6 +19,14 @@ type Progress struct {
 	Message         string
 }
 
+// Hooks follow a call, on the caller's goroutine. Either may be nil.
+type Hooks struct {
+	// Sent runs once the request is on its way, ahead of any that is made later.
+	// Over HTTP each request travels alone, and a later one may still overtake it.
+	Sent     func()
+	Progress func(Progress)
+}
+
 // A call is one request in flight.
 type call struct {
 	id     int64
@@ -40,18 +48,18 @@ type patience timeoutError
 
 // Call sends a request and returns its result as the server wrote it, but for
 // the templates that join a first page of resources. params is an object, or
-// empty. progress, if not nil, runs on the caller's goroutine.
+// empty.
 //
 // The call fails when the entry's Timeout passes with no progress, not
 // counting time in which the server waits for the user. On that, and when ctx
 // ends, the server is told to cancel. A call that may have run is never sent
 // again.
-func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, progress func(Progress)) (result jsontext.Value, err error) {
+func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, hooks Hooks) (result jsontext.Value, err error) {
 	limit := patience{c.entry.Timeout, "timeout"}
 	if c.peer.Load().modern() {
-		result, err = c.callModern(ctx, method, params, limit, progress)
+		result, err = c.callModern(ctx, method, params, limit, hooks)
 	} else {
-		result, err = c.request(ctx, method, params, limit, progress)
+		result, err = c.request(ctx, method, params, limit, hooks)
 	}
 	if err == nil && method == methodListResources && readObject(params).text("cursor") == "" {
 		result = c.withTemplates(ctx, result)
@@ -60,7 +68,7 @@ func (c *Conn) Call(ctx context.Context, method string, params jsontext.Value, p
 }
 
 // request makes one round trip.
-func (c *Conn) request(ctx context.Context, method string, params jsontext.Value, limit patience, progress func(Progress)) (jsontext.Value, error) {
+func (c *Conn) request(ctx context.Context, method string, params jsontext.Value, limit patience, hooks Hooks) (jsontext.Value, error) {
 	for _, over := range [...]context.Context{ctx, c.life} {
 		if over.Err() != nil {
 			return nil, notSentError{context.Cause(over)}
@@ -80,7 +88,10 @@ func (c *Conn) request(ctx context.Context, method string, params jsontext.Value
 		return nil, err
 	}
 	c.wire.send(k)
-	return c.await(ctx, k, limit, progress)
+	if hooks.Sent != nil {
+		hooks.Sent()
+	}
+	return c.await(ctx, k, limit, hooks.Progress)
 }
 
 // isWork reports whether a method makes the server do the user's work, as

@@ -42,7 +42,7 @@ func TestResultsAreRaw(t *testing.T) {
 		entry.Env = map[string]string{"KEY": "hunter2-key"}
 		c := dial(t, entry, conn.Options{})
 		const result = `{"z":9007199254740993, "a":"\ud800","a":1.50,"content":[{"type":"hologram"}]}`
-		if got, err := c.Call(t.Context(), "tools/call", toolParams("raw", args{"json": result}), nil); string(got) != result {
+		if got, err := c.Call(t.Context(), "tools/call", toolParams("raw", args{"json": result}), conn.Hooks{}); string(got) != result {
 			t.Errorf("got %s, %v", got, err)
 		}
 		_, err := try(t.Context(), c, "raw", args{"json": `{"mean":NaN}`})
@@ -53,7 +53,7 @@ func TestResultsAreRaw(t *testing.T) {
 		if failure, ok := errors.AsType[*conn.ServerError](err); !ok || failure.Code != -32000 || errors.Is(err, conn.ErrNotSent) {
 			t.Errorf("got %#v", err)
 		}
-		_, err = c.Call(t.Context(), "tools/call", jsontext.Value(`{"name":`), nil)
+		_, err = c.Call(t.Context(), "tools/call", jsontext.Value(`{"name":`), conn.Hooks{})
 		has(t, err, "the parameters of tools/call")
 		has(t, call(t, c, "echo", args{"still": true}), "still")
 	})
@@ -108,7 +108,7 @@ func TestLargeMessages(t *testing.T) {
 		entry, _ := faultyOver(t, transport, faulty.Options{})
 		c := dial(t, entry, conn.Options{})
 		const size = 17 << 20 // past go-sdk's limit
-		raw, err := c.Call(t.Context(), "tools/call", toolParams("big", args{"bytes": size, "text": "0123456"}), nil)
+		raw, err := c.Call(t.Context(), "tools/call", toolParams("big", args{"bytes": size, "text": "0123456"}), conn.Hooks{})
 		if want := `{"content":[{"type":"text","text":"` + strings.Repeat("0123456", size/7+1)[:size] + `"}]}`; string(raw) != want {
 			t.Fatalf("got %d bytes, %v", len(raw), err)
 		}
@@ -183,7 +183,7 @@ func BenchmarkCall(b *testing.B) {
 			b.Run(transport+"/"+name, func(b *testing.B) {
 				b.ReportAllocs()
 				once := func() {
-					if _, err := c.Call(b.Context(), "tools/call", params, nil); err != nil {
+					if _, err := c.Call(b.Context(), "tools/call", params, conn.Hooks{}); err != nil {
 						b.Error(err)
 					}
 				}

@@ -29,11 +29,11 @@ func TestServerEverything(t *testing.T) {
 
 		var reports []conn.Progress
 		_, err := c.Call(t.Context(), "tools/call", toolParams("trigger-long-running-operation", args{"duration": 0.03, "steps": 3}),
-			func(p conn.Progress) { reports = append(reports, p) })
+			conn.Hooks{Progress: func(p conn.Progress) { reports = append(reports, p) }})
 		if err != nil || len(reports) != 3 || reports[2] != (conn.Progress{Progress: 3, Total: 3}) {
 			t.Errorf("progress %v, error %v", reports, err)
 		}
-		resources, err := c.Call(t.Context(), "resources/list", nil, nil)
+		resources, err := c.Call(t.Context(), "resources/list", nil, conn.Hooks{})
 		if err != nil {
 			t.Fatal(err)
 		}

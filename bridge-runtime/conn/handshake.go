@@ -90,7 +90,7 @@ func (c *Conn) logLevel() jsontext.Value {
 
 // askForLogs sets a level, since some servers send no log until it is set.
 func (c *Conn) askForLogs() {
-	_, _ = c.request(c.life, "logging/setLevel", encode(object{"level": c.logLevel()}), c.startupLimit(), nil)
+	_, _ = c.request(c.life, "logging/setLevel", encode(object{"level": c.logLevel()}), c.startupLimit(), Hooks{})
 }
 
 func (c *Conn) startupLimit() patience { return patience{c.entry.StartupTimeout, "startupTimeout"} }
@@ -153,7 +153,7 @@ func (g *greeter) greet(ctx context.Context, method string, params jsontext.Valu
 		}
 		c.peer.Store(&peer{version: p.version, meta: p.meta})
 	}
-	raw, err := c.request(ctx, method, params, patience{}, nil)
+	raw, err := c.request(ctx, method, params, patience{}, Hooks{})
 	if err != nil {
 		return nil, err
 	}

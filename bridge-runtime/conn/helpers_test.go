@@ -93,7 +93,7 @@ func toolParams(tool string, arguments args) jsontext.Value {
 
 // try calls a tool, and returns the text of its result.
 func try(ctx context.Context, c *conn.Conn, tool string, arguments args) (string, error) {
-	raw, err := c.Call(ctx, "tools/call", toolParams(tool, arguments), nil)
+	raw, err := c.Call(ctx, "tools/call", toolParams(tool, arguments), conn.Hooks{})
 	if err != nil {
 		return "", err
 	}
@@ -123,7 +123,7 @@ func call(t testing.TB, c *conn.Conn, tool string, arguments args) string {
 func hang(ctx context.Context, c *conn.Conn) <-chan error {
 	running, failed := make(chan struct{}), make(chan error, 1)
 	go func() {
-		_, err := c.Call(ctx, "tools/call", toolParams("hang", nil), func(conn.Progress) { close(running) })
+		_, err := c.Call(ctx, "tools/call", toolParams("hang", nil), conn.Hooks{Progress: func(conn.Progress) { close(running) }})
 		failed <- err
 	}()
 	<-running

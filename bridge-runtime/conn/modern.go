@@ -23,13 +23,13 @@ const (
 
 // callModern makes a call under protocol 2026-07-28, where a server cannot
 // send requests: it answers with the input it needs, and is called again.
-func (c *Conn) callModern(ctx context.Context, method string, params jsontext.Value, limit patience, progress func(Progress)) (jsontext.Value, error) {
+func (c *Conn) callModern(ctx context.Context, method string, params jsontext.Value, limit patience, hooks Hooks) (jsontext.Value, error) {
 	if err := c.learnMirrors(ctx, method); err != nil {
 		return nil, notSentError{err}
 	}
 	next := params
 	for round := range maxRounds {
-		result, err := c.request(ctx, method, next, limit, progress)
+		result, err := c.request(ctx, method, next, limit, hooks)
 		if round > 0 && errors.Is(err, ErrNotSent) {
 			return nil, wordsOf(err) // an earlier round did run
 		}
@@ -82,7 +82,7 @@ func (c *Conn) subscribe(p *peer) {
 	}
 	for pause := (backoff{}); ; {
 		began := time.Now()
-		_, err := c.request(c.life, methodListen, encode(object{"notifications": encode(wanted)}), patience{}, nil)
+		_, err := c.request(c.life, methodListen, encode(object{"notifications": encode(wanted)}), patience{}, Hooks{})
 		if isRefusal(err) || !sleep(c.life, pause.after(began)) {
 			return
 		}

@@ -58,7 +58,7 @@ func TestPeakMemory(t *testing.T) {
 		})
 		if c != nil {
 			before := peakBytes()
-			if raw, err := c.Call(t.Context(), "tools/call", toolParams("big", args{"bytes": size}), nil); len(raw) < size {
+			if raw, err := c.Call(t.Context(), "tools/call", toolParams("big", args{"bytes": size}), conn.Hooks{}); len(raw) < size {
 				t.Fatal(err)
 			}
 			fmt.Printf("%.2f", (peakBytes()-before)/size)

@@ -117,7 +117,7 @@ func TestServerThatStopsReading(t *testing.T) {
 	for _, unsent := range []bool{false, true} {
 		params := toolParams("echo", args{"pad": strings.Repeat("x", 1<<20)})
 		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
-		_, err := c.Call(ctx, "tools/call", params, nil)
+		_, err := c.Call(ctx, "tools/call", params, conn.Hooks{})
 		cancel()
 		if !errors.Is(err, context.DeadlineExceeded) || errors.Is(err, conn.ErrNotSent) != unsent {
 			t.Errorf("want unsent %t, got %#v", unsent, err)

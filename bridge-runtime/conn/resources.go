@@ -1,9 +1,11 @@
 package conn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,8 +15,12 @@ import (
 
 const methodListResources = "resources/list"
 
-// maxTemplateBytes bounds the resource templates of one server.
-const maxTemplateBytes = 4 << 20
+// The bounds of a server's resource templates. Some servers never answer a
+// method that they lack, and their resources should not wait long for that.
+const (
+	maxTemplateBytes = 4 << 20
+	templateWait     = 10 * time.Second
+)
 
 // The tools that stand for a server's resources. Their arguments are the
 // params of their methods.
@@ -63,6 +69,8 @@ func (c *Conn) withTemplates(ctx context.Context, page jsontext.Value) jsontext.
 
 // listTemplates returns what it has read, with an error too.
 func (c *Conn) listTemplates(ctx context.Context) (templates []jsontext.Value, err error) {
+	ctx, cancel := context.WithTimeout(ctx, min(templateWait, cmp.Or(c.entry.Timeout, templateWait)))
+	defer cancel()
 	seen, size := map[string]bool{}, 0
 	err = c.pages(ctx, "resources/templates/list", func(page object) (int, error) {
 		var listed []jsontext.Value

@@ -36,7 +36,7 @@ func TestTemplatesJoinTheFirstPageOfResources(t *testing.T) {
 		c := dial(t, load(t, harness.Entry{"url": serve(t, handler.ServeHTTP).URL}), conn.Options{Log: log.logger()})
 		list := func(params string) string {
 			t.Helper()
-			page, err := c.Call(t.Context(), "resources/list", []byte(params), nil)
+			page, err := c.Call(t.Context(), "resources/list", []byte(params), conn.Hooks{})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -103,7 +103,7 @@ func (c *Conn) pages(ctx context.Context, method string, add func(page object) (
 	cursors := map[string]bool{"": true, `""`: true, "null": true}
 	var params jsontext.Value
 	for idle, before := 0, 0; idle < maxIdlePages; idle++ {
-		raw, err := c.request(ctx, method, params, c.startupLimit(), nil)
+		raw, err := c.request(ctx, method, params, c.startupLimit(), Hooks{})
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func (s *server) call(ctx context.Context, req request) (answer toolResult, err 
 	}
 
 	shaped := s.store.Shape(method, raw)
-	answer = toolResult{Content: shaped.Content, IsError: shaped.IsError}
+	answer = toolResult{Content: shaped.Content, IsError: shaped.IsError, rawBytes: len(raw)}
 	if req.Whole {
 		answer.Whole = raw
 	}
@@ -60,6 +60,7 @@ func (s *server) call(ctx context.Context, req request) (answer toolResult, err 
 func (s *server) deliver(
 	ctx context.Context, req request, compose func() (string, jsontext.Value, error),
 ) (string, jsontext.Value, error) {
+	defer req.turn.leave()
 	for retried := false; ; retried = true {
 		c, err := s.connection(ctx)
 		if err != nil {
@@ -69,11 +70,15 @@ func (s *server) deliver(
 		if err == nil {
 			params, err = s.withSession(params, req.Session)
 		}
+		if err == nil {
+			err = req.turn.wait(ctx)
+		}
 		if err != nil {
 			return "", nil, err
 		}
-		raw, err := c.Call(ctx, method, params, func(p conn.Progress) {
-			s.send(event{Type: "progress", ID: req.ID, Text: describeProgress(p)})
+		raw, err := c.Call(ctx, method, params, conn.Hooks{
+			Sent:     req.turn.leave,
+			Progress: func(p conn.Progress) { s.send(event{Type: "progress", ID: req.ID, Text: describeProgress(p)}) },
 		})
 		if !retried && errors.Is(err, conn.ErrNotSent) && ctx.Err() == nil && (c.Err() != nil || s.policy == schema.DriftBlock) {
 			continue

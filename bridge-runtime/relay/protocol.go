@@ -38,6 +38,8 @@ type request struct {
 	Whole bool
 	// Session describes pi's session, for a server that shares it.
 	Session map[string]jsontext.Value
+
+	turn *turn // of a call
 }
 
 // An event is a line to the extension.
@@ -55,6 +57,8 @@ type toolResult struct {
 	Content []result.Block
 	IsError bool
 	Whole   jsontext.Value // sent as structuredContent
+
+	rawBytes int // of the server's result
 }
 
 // declaration is the Value of declare. It replaces the server's earlier one.

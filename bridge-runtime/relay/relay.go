@@ -10,12 +10,17 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 
 	"github.com/pibridge/pibridge/bridge-runtime/result"
 	"github.com/pibridge/pibridge/bridge-runtime/trace"
 	"github.com/pibridge/pibridge/schema"
 )
+
+// largeResult is the size from which a result's memory is given back at once.
+// Left to itself, the collector keeps two such results for minutes.
+const largeResult = 16 << 20
 
 // Options adjust a relay.
 type Options struct {
@@ -127,6 +132,9 @@ func (r *relay) receive(line []byte) error {
 	case "answer":
 		r.answer(req)
 	default:
+		if s := r.servers[req.Server]; s != nil && req.Type == "call" {
+			req.turn = s.calls.join()
+		}
 		ctx, cancel := context.WithCancel(r.life)
 		r.cancels.Store(req.ID, cancel)
 		r.workers.run(func() {
@@ -147,7 +155,12 @@ func (r *relay) reply(ctx context.Context, req request) {
 		r.send(event{Type: "error", ID: req.ID, Text: schema.Visible(err.Error())})
 		return
 	}
+	answer, _ := value.(toolResult)
+	large := answer.rawBytes >= largeResult
 	r.send(event{Type: "result", ID: req.ID, Value: value})
+	if large {
+		debug.FreeOSMemory()
+	}
 }
 
 func (r *relay) handle(ctx context.Context, req request) (any, error) {

@@ -28,6 +28,7 @@ type server struct {
 	policy schema.Drift
 
 	declaring sync.Mutex // keeps a cached declaration from following a live one
+	calls     queue
 
 	mu       sync.Mutex
 	conn     *conn.Conn

@@ -48,7 +48,7 @@ func dial(t *testing.T, entry config.Entry) (echo func() error) {
 	must(t, err)
 	t.Cleanup(func() { c.Close() })
 	return func() error {
-		_, err := c.Call(t.Context(), "tools/call", []byte(`{"name":"echo"}`), nil)
+		_, err := c.Call(t.Context(), "tools/call", []byte(`{"name":"echo"}`), conn.Hooks{})
 		return err
 	}
 }
@@ -157,7 +157,7 @@ func TestCancelledCallKeepsTheSignIn(t *testing.T) {
 	returned := make(chan struct{})
 	server.Set(func(s *authserver.Settings) { s.OnRefresh = func() { cancel(); <-returned } })
 	server.Expire(false)
-	_, err = c.Call(ctx, "tools/call", []byte(`{"name":"echo"}`), nil)
+	_, err = c.Call(ctx, "tools/call", []byte(`{"name":"echo"}`), conn.Hooks{})
 	close(returned)
 	fails(t, err, "canceled")
 	must(t, dial(t, entry)())

@@ -63,11 +63,11 @@ func (a *app) call(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	raw, err := c.Call(ctx, caller.Method, params, func(p conn.Progress) {
+	raw, err := c.Call(ctx, caller.Method, params, conn.Hooks{Progress: func(p conn.Progress) {
 		if isTerminal(a.stderr) && p.Message != "" {
 			a.say("%s", p.Message)
 		}
-	})
+	}})
 	if _, refused := errors.AsType[*conn.ServerError](err); refused {
 		a.say("%s: %v", tool.PiName, err)
 		return exitStatus(1)
