@@ -64,7 +64,8 @@ func (s *server) hold(locked schema.Server) {
 
 // list reads the live surface and applies the drift policy to it.
 func (s *server) list(c *conn.Conn) error {
-	ctx, cancel := context.WithTimeout(s.life, s.entry.StartupTimeout)
+	late := fmt.Errorf("they did not come within %v; if the server is only slow, raise its startupTimeout", s.entry.StartupTimeout)
+	ctx, cancel := context.WithTimeoutCause(s.life, s.entry.StartupTimeout, late)
 	defer cancel()
 	live, err := c.Surface(ctx)
 	if err != nil {
