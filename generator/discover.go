@@ -7,7 +7,6 @@ package generator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -103,11 +102,5 @@ func ask(ctx context.Context, entry config.Entry, options DiscoverOptions) (sche
 		return schema.Server{}, err
 	}
 	defer c.Close()
-	listing, cancel := context.WithTimeout(ctx, entry.StartupTimeout)
-	defer cancel()
-	server, err := c.Surface(listing)
-	if errors.Is(listing.Err(), context.DeadlineExceeded) && err != nil {
-		err = fmt.Errorf("it did not list its tools within %v; if it is only slow, raise its startupTimeout", entry.StartupTimeout)
-	}
-	return server, err
+	return c.SurfaceInTime(ctx)
 }

@@ -46,6 +46,14 @@ func (c *Conn) Surface(ctx context.Context) (schema.Server, error) {
 	return server, nil
 }
 
+// SurfaceInTime is Surface with all the pages held to one StartupTimeout.
+func (c *Conn) SurfaceInTime(ctx context.Context) (schema.Server, error) {
+	limit := timeoutError(c.startupLimit())
+	ctx, cancel := context.WithTimeoutCause(ctx, limit.after, &limit)
+	defer cancel()
+	return c.Surface(ctx)
+}
+
 func (c *Conn) listTools(ctx context.Context) ([]schema.Tool, error) {
 	// A server that declares nothing at all has usually just forgotten to.
 	declared := c.peer.Load().capabilities

@@ -2,7 +2,6 @@ package relay
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -64,10 +63,7 @@ func (s *server) hold(locked schema.Server) {
 
 // list reads the live surface and applies the drift policy to it.
 func (s *server) list(c *conn.Conn) error {
-	late := fmt.Errorf("they did not come within %v; if the server is only slow, raise its startupTimeout", s.entry.StartupTimeout)
-	ctx, cancel := context.WithTimeoutCause(s.life, s.entry.StartupTimeout, late)
-	defer cancel()
-	live, err := c.Surface(ctx)
+	live, err := c.SurfaceInTime(s.life)
 	if err != nil {
 		return err
 	}
