@@ -156,7 +156,7 @@ func (r *relay) reply(ctx context.Context, req request) {
 		return
 	}
 	answer, _ := value.(toolResult)
-	large := answer.rawBytes >= largeResult
+	large := answer.rawBytes >= largeResult // known before the send, so that nothing holds the result after it
 	r.send(event{Type: "result", ID: req.ID, Value: value})
 	if large {
 		debug.FreeOSMemory()

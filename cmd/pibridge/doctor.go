@@ -119,10 +119,11 @@ func askVersion(ctx context.Context, program, fix string) (path, output string, 
 
 func programVersion(ctx context.Context, program, oldest, fix string) (string, error) {
 	path, output, err := askVersion(ctx, program, fix)
+	if err != nil {
+		return "", err
+	}
 	found := regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(output)
 	switch {
-	case err != nil:
-		return "", err
 	case found == "":
 		return "", fmt.Errorf("%s --version printed no version; %s", path, fix)
 	case semver.Compare("v"+found, "v"+oldest) < 0:

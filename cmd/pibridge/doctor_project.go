@@ -36,17 +36,16 @@ func (e *examination) project(ctx context.Context, cmd *cli.Command) {
 	}
 	live, unreachable := e.servers(ctx, entries)
 	if held, _ := os.ReadDir(out); len(held) > 0 || cmd.IsSet("out") {
-		e.report("output", out+" is current", current(out, files, lessInjected(live, out, files), unreachable))
+		e.report("output", out+" is current", current(out, files, live, unreachable))
 	}
 }
 
 // lessInjected leaves out the session servers that PIBRIDGE_CONFIG adds to the
 // files and the lock. They do not make the output stale.
-func lessInjected(live []schema.Server, out string, files []string) []schema.Server {
+func lessInjected(live []schema.Server, lock schema.Surface, files []string) []schema.Server {
 	if len(files) == 0 || os.Getenv("PIBRIDGE_CONFIG") == "" {
 		return live
 	}
-	lock, _ := previousLock(out) // current reports a damaged one
 	written, err := config.Load(config.Sources{Files: files, Stdin: strings.NewReader("")})
 	return slices.DeleteFunc(live, func(server schema.Server) bool {
 		inFiles := slices.ContainsFunc(written.Entries, func(entry config.Entry) bool { return entry.Name == server.Name })
@@ -98,6 +97,7 @@ func current(out string, configFiles []string, live []schema.Server, unreachable
 	if err != nil {
 		return err
 	}
+	live = lessInjected(live, lock, configFiles)
 	surface := schema.Surface{Servers: live}
 	for i, server := range live {
 		if locked := lock.Server(server.Name); locked != nil {
