@@ -140,6 +140,14 @@ func (a *app) discover(ctx context.Context, entries []config.Entry, options gene
 	if ctx.Err() != nil {
 		return surface, errors.New("interrupted")
 	}
+	for _, server := range surface.Servers {
+		for _, pattern := range server.IncludeTools {
+			keeps := func(tool schema.Tool) bool { return schema.Match(pattern, tool.Name) }
+			if pattern != "" && !slices.ContainsFunc(server.Tools, keeps) {
+				a.say(`warning: server %q: %q in "includeTools" keeps no tool; write the server's own name for it, exactly`, server.Name, pattern)
+			}
+		}
+	}
 	return surface, err
 }
 
