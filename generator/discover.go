@@ -31,6 +31,8 @@ type DiscoverOptions struct {
 	OnDrift schema.Drift
 	// Done is told of each server as it answers, from any goroutine.
 	Done func(server schema.Server)
+	// Warn is told of each glob in the entries that matches no tool.
+	Warn func(warning string)
 	Log  *slog.Logger
 }
 
@@ -45,11 +47,11 @@ func Discover(ctx context.Context, entries []config.Entry, options DiscoverOptio
 	}
 	entries = slices.DeleteFunc(entries, func(e config.Entry) bool { return slices.Contains(options.Skip, e.Name) })
 
-	found := make([]schema.Server, len(entries))
+	found, offered := make([]schema.Server, len(entries)), make([][]string, len(entries))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, entry := range entries {
 		group.Go(func() (err error) {
-			if found[i], err = ask(ctx, entry, options); err != nil {
+			if found[i], offered[i], err = ask(ctx, entry, options); err != nil {
 				return fmt.Errorf("server %q: %w", entry.Name, err)
 			}
 			if options.Done != nil {
@@ -60,6 +62,12 @@ func Discover(ctx context.Context, entries []config.Entry, options DiscoverOptio
 	}
 	if err := group.Wait(); err != nil {
 		return schema.Surface{}, err
+	}
+
+	if options.Warn != nil {
+		for i, server := range found {
+			warnOfIdleGlobs(server, offered[i], options.Warn)
+		}
 	}
 
 	surface.Servers = append(surface.Servers, found...)
@@ -96,11 +104,32 @@ func skipped(entries []config.Entry, options DiscoverOptions) (schema.Surface, e
 	return kept, nil
 }
 
-func ask(ctx context.Context, entry config.Entry, options DiscoverOptions) (schema.Server, error) {
-	c, err := conn.Dial(ctx, entry, conn.Options{Dir: options.Dir, Log: options.Log})
+// ask returns a server's surface, and the names of all its tools, kept or not.
+func ask(ctx context.Context, entry config.Entry, options DiscoverOptions) (server schema.Server, offered []string, err error) {
+	note := func(tool string) { offered = append(offered, tool) }
+	c, err := conn.Dial(ctx, entry, conn.Options{Dir: options.Dir, Log: options.Log, OnTool: note})
 	if err != nil {
-		return schema.Server{}, err
+		return server, nil, err
 	}
 	defer c.Close()
-	return c.SurfaceInTime(ctx)
+	server, err = c.SurfaceInTime(ctx)
+	return server, offered, err
+}
+
+// warnOfIdleGlobs finds the misspelt name, which drops a tool that the user
+// wants or shows the model one that was to be kept from it.
+func warnOfIdleGlobs(server schema.Server, offered []string, warn func(string)) {
+	check := func(option string, globs ...string) {
+		for _, glob := range globs {
+			// An empty includeTools is stored as one empty glob.
+			if glob != "" && !slices.ContainsFunc(offered, func(tool string) bool { return schema.Match(glob, tool) }) {
+				warn(fmt.Sprintf("server %q: %q in %q matches no tool; write the server's own name for it, exactly", server.Name, glob, option))
+			}
+		}
+	}
+	check("includeTools", server.IncludeTools...)
+	check("excludeTools", server.ExcludeTools...)
+	for _, rule := range server.ToolExposure {
+		check("toolExposure", rule.Pattern)
+	}
 }

@@ -41,6 +41,8 @@ type Options struct {
 	// was renewed. It must not block: it runs before the server's next message
 	// is read, so that no result overtakes the news.
 	OnListChanged func()
+	// OnTool reports each tool of a listing, also those that the entry leaves out.
+	OnTool func(name string)
 	// OwnerResends makes a call that meets an expired session fail with
 	// ErrNotSent once the session is renewed, so that the owner can first look
 	// at what the server has become.

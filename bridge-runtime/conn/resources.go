@@ -39,7 +39,7 @@ func (c *Conn) addResourceTools(server *schema.Server) {
 		{Name: "list_resources", Method: methodListResources, Definition: []byte(listResources)},
 		{Name: "read_resource", Method: "resources/read", Definition: []byte(readResource)},
 	} {
-		if c.entry.Includes(tool.Name) && !slices.ContainsFunc(server.Tools, func(t schema.Tool) bool { return t.Name == tool.Name }) {
+		if c.offer(tool.Name) && !slices.ContainsFunc(server.Tools, func(t schema.Tool) bool { return t.Name == tool.Name }) {
 			server.Tools = append(server.Tools, tool)
 		}
 	}

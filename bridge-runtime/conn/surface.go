@@ -60,7 +60,7 @@ func (c *Conn) listTools(ctx context.Context) ([]schema.Tool, error) {
 	if !declared.has("tools") && (declared.has("prompts") || declared.has("resources")) {
 		return nil, nil
 	}
-	tools, err := c.list(ctx, "tools", c.entry.Includes)
+	tools, err := c.list(ctx, "tools", c.offer)
 	if refusal, ok := errors.AsType[*ServerError](err); ok && (refusal.Code == codeMethodNotFound || !declared.has("tools")) {
 		tools, err = nil, nil
 	}
@@ -68,6 +68,14 @@ func (c *Conn) listTools(ctx context.Context) ([]schema.Tool, error) {
 		c.keepMirrors(tools)
 	}
 	return tools, err
+}
+
+// offer tells the owner of a tool, and reports whether the entry keeps it.
+func (c *Conn) offer(tool string) bool {
+	if c.options.OnTool != nil {
+		c.options.OnTool(tool)
+	}
+	return c.entry.Includes(tool)
 }
 
 // listPrompts does not let a broken list of prompts cost a server its tools.

@@ -110,6 +110,8 @@ func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.stderr, "pibridge: "+schema.Visible(fmt.Sprintf(format, args...)))
 }
 
+func (a *app) warn(warning string) { a.say("warning: %s", warning) }
+
 // printJSON writes a result to stdout.
 func (a *app) printJSON(value any) error {
 	data, err := json.Marshal(value, schema.Lenient(), json.Deterministic(true), jsontext.WithIndent("  "))

@@ -55,7 +55,7 @@ func lessInjected(live []schema.Server, lock schema.Surface, files []string) []s
 
 func (e *examination) servers(ctx context.Context, entries []config.Entry) (live []schema.Server, unreachable []string) {
 	surfaces, failures := make([]schema.Surface, len(entries)), make([]error, len(entries))
-	options := generator.DiscoverOptions{Log: e.log()}
+	options := generator.DiscoverOptions{Log: e.log(), Warn: e.warn}
 	var all sync.WaitGroup
 	for i, entry := range entries {
 		entry.ShareSession = false // a gateway is never locked, but is checked

@@ -75,7 +75,7 @@ func (a *app) generate(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	for _, warning := range slices.Concat(files.Warnings, p.warnings(surface, cmd.StringSlice("config"))) {
-		a.say("warning: %s", warning)
+		a.warn(warning)
 	}
 	return a.report(surface, p.out, cmd.Bool("json"))
 }

@@ -107,7 +107,7 @@ func (a *app) entries(cmd *cli.Command) ([]config.Entry, error) {
 func (a *app) load(files []string) ([]config.Entry, error) {
 	loaded, err := config.Load(config.Sources{Files: files, Inline: os.Getenv("PIBRIDGE_CONFIG"), Stdin: a.stdin})
 	for _, warning := range loaded.Warnings {
-		a.say("warning: %s", warning)
+		a.warn(warning)
 	}
 	return loaded.Entries, err
 }
@@ -125,7 +125,7 @@ func (a *app) log() *slog.Logger {
 func (a *app) discover(ctx context.Context, entries []config.Entry, options generator.DiscoverOptions) (schema.Surface, error) {
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	options.Log = a.log()
+	options.Log, options.Warn = a.log(), a.warn
 	if isTerminal(a.stderr) {
 		p := &progress{app: a, start: time.Now()}
 		for _, entry := range entries {
@@ -139,14 +139,6 @@ func (a *app) discover(ctx context.Context, entries []config.Entry, options gene
 	surface, err := generator.Discover(ctx, entries, options)
 	if ctx.Err() != nil {
 		return surface, errors.New("interrupted")
-	}
-	for _, server := range surface.Servers {
-		for _, pattern := range server.IncludeTools {
-			keeps := func(tool schema.Tool) bool { return schema.Match(pattern, tool.Name) }
-			if pattern != "" && !slices.ContainsFunc(server.Tools, keeps) {
-				a.say(`warning: server %q: %q in "includeTools" keeps no tool; write the server's own name for it, exactly`, server.Name, pattern)
-			}
-		}
 	}
 	return surface, err
 }

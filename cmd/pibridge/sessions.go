@@ -169,7 +169,7 @@ func (d *desk) servers(about *store.Record) (string, error) {
 	}
 	loaded, err := config.Load(sources)
 	for _, warning := range loaded.Warnings {
-		d.say("warning: %s", warning)
+		d.warn(warning)
 	}
 	if err == nil && d.cmd.Name == "start" && orchestrates(d.cmd) {
 		err = nameIsFree(loaded.Entries)
