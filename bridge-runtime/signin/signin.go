@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/pibridge/pibridge/bridge-runtime/config"
+	"github.com/pibridge/pibridge/schema"
 )
 
 // A State says, in words for a person, how an entry is signed in.
@@ -86,18 +87,11 @@ func Logout(entry config.Entry) error {
 
 // Advice says how to sign in to the entry's server.
 func Advice(entry config.Entry) string {
-	command := "pibridge login " + shellWord(entry.Name)
+	command := "pibridge login " + schema.ShellWord(entry.Name)
 	if info, err := os.Stat(entry.Source); err == nil && info.Mode().IsRegular() {
-		command += " --config " + shellWord(entry.Source)
+		command += " --config " + schema.ShellWord(entry.Source)
 	}
 	return fmt.Sprintf("run `%s`, or `/bridge login %s` in pi", command, entry.Name)
-}
-
-func shellWord(s string) string {
-	if strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./@:") == "" {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
 }
 
 // union returns each scope once, in order.

@@ -121,7 +121,7 @@ func current(out string, configFiles []string, live []schema.Server, unreachable
 	if stale := files.Stale(out); len(stale) > 0 {
 		command := "pibridge generate" + configFlags(configFiles)
 		if out != defaultOut {
-			command += " --out " + shellWord(out)
+			command += " --out " + schema.ShellWord(out)
 		}
 		return fmt.Errorf("%s is out of date (%s)\nsee why:   %s --check\nupdate it: %[3]s", out, strings.Join(stale, ", "), command)
 	}

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -83,16 +82,9 @@ func recordedConfig(out string) (files []string) {
 func configFlags(files []string) string {
 	var flags strings.Builder
 	for _, file := range files {
-		flags.WriteString(" --config " + shellWord(file))
+		flags.WriteString(" --config " + schema.ShellWord(file))
 	}
 	return flags.String()
-}
-
-func shellWord(text string) string {
-	if regexp.MustCompile(`^[\w./-]+$`).MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // entries reads the servers that a command was given.
